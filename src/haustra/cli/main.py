@@ -1,0 +1,43 @@
+"""The `haustra` command."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+import haustra
+import haustra.cli
+from haustra.errors import HaustraError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    app.callback(help=f"{haustra.__doc__} Research software, not a medical device.")(lambda: None)
+    for module in pkgutil.iter_modules(haustra.cli.__path__):
+        if module.name != "main":
+            import_module(f"haustra.cli.{module.name}").register(app)
+    return app
+
+
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up for each line, so that lines print above a progress bar, which swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    log = logging.getLogger("haustra")
+    log.handlers, log.propagate = [_StandardError()], False
+    log.setLevel(logging.INFO)
+    try:
+        build_app()(prog_name="haustra")
+    except HaustraError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {where}{error.strerror or error}.")

@@ -1,0 +1,1 @@
+"""Offline reports, plots and 3D views."""

@@ -1,0 +1,1 @@
+"""Safe writes, format versions, tables and limits."""

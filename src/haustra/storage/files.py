@@ -1,0 +1,95 @@
+"""Writes that leave the old result or the new one, whole; and the one way to read text."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from haustra.errors import HaustraError
+from haustra.storage import limits
+
+StrPath = str | os.PathLike[str]
+
+
+def existing(path: StrPath) -> Path:
+    path = Path(path)
+    if not path.exists():
+        raise HaustraError(f"{path}: no such file or folder. Check the path.")
+    return path
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    limits.TEXT_BYTES.check(existing(path).stat().st_size, path)
+    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None:
+        raise HaustraError(f"{path}: this is not a text file. Save it as UTF-8 text.")
+    return str(text)
+
+
+def number_order(name: object) -> list[str | int]:
+    """A sort key that puts `2` before `10`."""
+    parts = re.split(r"([0-9]+)", str(name).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk as `folder`, so that a rename out of it is atomic."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+        yield Path(name)
+
+
+def _commit(draft: Path, path: Path) -> None:
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It becomes `path` only if the block ends without an error."""
+    with _scratch(path.parent) as scratch:
+        yield scratch / path.name
+        _commit(scratch / path.name, path)
+
+
+@contextmanager
+def replacing_files(folder: Path, outdated: tuple[str, ...] = ()) -> Iterator[Path]:
+    """Yield an empty folder. If the block ends without an error, what it holds moves into `folder`.
+
+    Names in `outdated` that were not written again are removed then. The user's own files stay.
+    """
+    was_there = folder.exists()
+    try:
+        with _scratch(folder) as scratch:
+            yield scratch
+            written = sorted(scratch.iterdir())
+            for name in set(outdated) - {draft.name for draft in written}:
+                _remove(folder / name)
+            for draft in written:
+                if draft.is_dir():
+                    _remove(folder / draft.name)
+                    draft.replace(folder / draft.name)
+                else:
+                    _commit(draft, folder / draft.name)
+    finally:
+        if not was_there and folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,47 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haustra.errors import HaustraError
+from haustra.storage.tables import read_table, write_table
+
+COLUMNS = {"name": (), "x_mm": ("x",)}
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("name,x_mm\nMüller,1.5\n", "utf-8"),
+        ("Name;X (mm)\r\n\r\nMüller;1,5\r\n;\r\n", "cp1252"),
+        ("Polyps, 2026\n\nNAME\tx\nMüller\t1.5\n", "utf-16"),
+        ('x, note, name\r1.5, "a, b", Müller\r', "utf-8-sig"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    rows = read_table(tmp_path / "t.csv", COLUMNS)
+    assert [(row.text("name"), row.number("x_mm")) for row in rows] == [("Müller", 1.5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,y\na,1\n", "no column for x_mm"),
+        ("name,x\na,1,5\n", "row 2: it has more cells"),
+        ("name,x\n\na,far\n", "row 3: x_mm is 'far'"),
+        ("name,x,x_mm\na,1,2\n", "both mean x_mm"),
+    ],
+)
+def test_a_fault_is_named_with_its_row(tmp_path, text, cause):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(HaustraError, match=cause):
+        [row.number("x_mm") for row in read_table(tmp_path / "t.csv", COLUMNS)]
+
+
+@given(st.text('=+-@ab,;"é', min_size=1), st.floats(-1e9, 1e9))
+def test_what_is_written_reads_back_and_is_never_a_formula(tmp_path_factory, name, x):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    write_table(path, COLUMNS, [(name, x)])
+    (row,) = read_table(path, COLUMNS)
+    assert (row.text("name"), row.number("x_mm")) == (name, x)
+    assert path.read_text(encoding="utf-8").splitlines()[1].removeprefix('"')[0] not in "=+-@"
