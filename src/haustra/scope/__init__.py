@@ -1,0 +1,1 @@
+"""Sensor recordings and links, the scope's curve, and registration."""

@@ -1,0 +1,1 @@
+"""One file a recording format. `haustra.scope.reading` chooses among them."""

@@ -1,0 +1,144 @@
+"""Haustra's own recording: a CSV with a row for each point at each time. docs/shape.md defines it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from haustra.errors import HaustraError
+from haustra.scope.recording import Anus, Recording
+from haustra.scope.registration import rigid_from_quaternion
+from haustra.storage import limits
+from haustra.storage.files import StrPath, number_order
+from haustra.storage.formats import Format
+from haustra.storage.tables import Row, read_table, write_table
+
+FORMAT = Format("haustra-recording", 1)
+POSITION, DIRECTION, QUATERNION = ("x_mm", "y_mm", "z_mm"), ("dx", "dy", "dz"), ("q0", "qx", "qy", "qz")
+POSITION_COLUMNS = {"x_mm": ("x",), "y_mm": ("y",), "z_mm": ("z",)}
+REQUIRED = {"time_s": ("time", "timestamp"), "id": ("sensor", "sensor id"), **POSITION_COLUMNS}
+OPTIONAL = dict.fromkeys(("kind", "status", "version", *DIRECTION, *QUATERNION), ())
+VALUES = {
+    "sensor": POSITION + DIRECTION,
+    "marker": POSITION,
+    "reference": POSITION + QUATERNION,
+    "anus": POSITION + DIRECTION,
+}
+"""The columns that each kind of row fills."""
+
+Readings = dict[str, dict[float, list[float]]]
+"""Values by id, then by time."""
+
+
+def write_recording(path: StrPath, recording: Recording) -> None:
+    columns = ("time_s", "kind", "id", *POSITION, *DIRECTION, *QUATERNION, "version")
+
+    def rows() -> Iterator[list[object]]:
+        for time_s, kind, name, values in _entries(recording):
+            # Six decimals keep a resting sensor's noise, so that it is not read back as frozen.
+            cells = {} if np.isnan(values).any() else dict(zip(VALUES[kind], values.round(6), strict=True))
+            yield [time_s, kind, name, *(cells.get(column, "") for column in columns[3:-1]), FORMAT.version]
+
+    write_table(Path(path), columns, rows())
+
+
+def _entries(recording: Recording) -> Iterator[tuple[float, str, object, np.ndarray]]:
+    for frame, poses in enumerate(recording):
+        if frame == 0 and (anus := recording.anus):
+            yield poses.time_s, "anus", "anus", np.hstack([anus.position_mm, anus.inward])
+        for name, pose in zip(
+            recording.sensors, np.hstack([poses.position_mm, poses.direction]), strict=True
+        ):
+            yield poses.time_s, "sensor", name, pose
+        if (matrix := poses.tracker_from_reference) is not None:
+            values = np.full(7, np.nan)
+            if np.isfinite(matrix).all():
+                values[:3] = matrix[:3, 3]
+                values[3:] = Rotation.from_matrix(matrix[:3, :3]).as_quat(scalar_first=True)
+            yield poses.time_s, "reference", "reference", values
+        if recording.markers_mm is not None:
+            for number, marker_mm in enumerate(recording.markers_mm[frame], start=1):
+                yield poses.time_s, "marker", number, marker_mm
+
+
+def read_plain(path: Path) -> Recording:
+    readings: dict[str, Readings] = {kind: {} for kind in VALUES}
+    for row in read_table(path, REQUIRED, OPTIONAL):
+        _add(row, readings)
+    if not readings["sensor"]:
+        raise HaustraError(f"{path}: it has no rows of kind sensor, so there is no scope to follow.")
+    time_s = sorted({time for by_time in readings["sensor"].values() for time in by_time})
+    frame_at = {time: frame for frame, time in enumerate(time_s)}
+
+    def grid(kind: str, names: list[str]) -> np.ndarray:
+        limits.ROWS.check(len(time_s) * len(names), f"{path}, with a row for every {kind} at every time")
+        values = np.full((len(time_s), len(names), len(VALUES[kind])), np.nan)
+        for column, name in enumerate(names):
+            for time, reading in readings[kind].get(name, {}).items():
+                if time not in frame_at:
+                    raise HaustraError(
+                        f"{path}: there is a {kind} at {time:g} s, but no sensor. "
+                        "Give all rows of a frame the same time_s."
+                    )
+                values[frame_at[time], column] = reading
+        return values
+
+    sensors = list(readings["sensor"])
+    if all(any(letter.isdigit() for letter in name) for name in sensors):
+        sensors.sort(key=number_order)
+    poses = grid("sensor", sensors)
+    markers_mm = reference = anus = None
+    if readings["marker"]:
+        count = max(map(int, readings["marker"]))
+        limits.SENSORS.check(count, f"{path}, markers")
+        markers_mm = grid("marker", [str(number + 1) for number in range(count)])
+    if readings["reference"]:
+        values = grid("reference", [""])[:, 0]
+        reference = rigid_from_quaternion(values[:, 3:], values[:, :3])
+    if readings["anus"]:
+        position_mm, inward = np.reshape(next(iter(readings["anus"][""].values())), (2, 3))
+        length = np.linalg.norm(inward)
+        anus = Anus(position_mm, inward / length) if length > 0 else Anus(position_mm)
+    return Recording(
+        path.stem,
+        tuple(sensors),
+        np.array(time_s),
+        poses[..., :3],
+        poses[..., 3:],
+        markers_mm,
+        anus,
+        reference,
+    )
+
+
+def _add(row: Row, readings: dict[str, Readings]) -> None:
+    if row.text("version") not in ("", "1"):
+        FORMAT.check({"format": FORMAT.name, "version": row.number("version")}, row.path)
+    kind, name = row.text("kind").casefold() or "sensor", row.text("id")
+    if kind not in VALUES:
+        raise row.error(f"kind is {kind!r}. Use one of: {', '.join(VALUES)}.")
+    if kind == "marker":
+        number = row.number("id")
+        if number < 1 or not number.is_integer():
+            raise row.error(f"the marker's id is {name!r}. Number the markers from 1, at the cecum.")
+        name = str(int(number))
+    elif kind != "sensor":
+        name = ""
+    elif not name:
+        raise row.error("the sensor has no id. Number the sensors from 1, at the tip.")
+    values = [row.number(column, empty=np.nan) for column in VALUES[kind]]
+    if kind == "anus":
+        values[:3] = [row.number(column) for column in POSITION]
+    elif row.text("status").casefold() not in ("", "ok"):
+        values = [np.nan] * len(values)
+    elif absent := [column for column in VALUES[kind] if column not in row.cells]:
+        if row.text("x_mm"):
+            raise row.error(f"a {kind} needs {', '.join(absent)}. Add the columns, or complete the row.")
+    elif kind == "marker" and np.isnan(values).any():
+        values = [np.nan] * 3
+    by_time, time_s = readings[kind].setdefault(name, {}), row.number("time_s")
+    if not np.array_equal(by_time.setdefault(time_s, values), values, equal_nan=True):
+        raise row.error(f"{kind} {name} has two different rows at {time_s:g} s. Remove one.")
+    if len(readings[kind]) > limits.SENSORS.most:
+        limits.SENSORS.check(len(readings[kind]), row.path)

@@ -1,0 +1,56 @@
+"""PLUS sequence files (`.igs.mha`, `.igs.nrrd`). The poses are in the text header; no pixel is read."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from haustra.errors import HaustraError
+from haustra.scope.formats.tools import recording_of_tools
+from haustra.scope.recording import Recording
+from haustra.storage import limits
+
+SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
+FIELD = re.compile(r"Seq_Frame(\d+)_(\S+?)\s*:?=(.*)")
+LONGEST_LINE = 65_536  # A transform takes under 400 bytes.
+
+
+def _frames(path: Path) -> list[dict[str, str]]:
+    frames: dict[int, dict[str, str]] = {}
+    with path.open("rb") as file:
+        while line := file.readline(LONGEST_LINE).decode("latin-1"):
+            limits.TEXT_BYTES.check(file.tell(), path)
+            if match := FIELD.match(line):
+                frames.setdefault(int(match[1]), {})[match[2]] = match[3].strip()
+            elif line.startswith("ElementDataFile") or (path.suffix.lower() == ".nrrd" and not line.strip()):
+                break
+    return [frames[index] for index in sorted(frames)]
+
+
+def read_plus(path: Path) -> Recording:
+    frames = _frames(path)
+    names = sorted({key for frame in frames for key in frame if key.endswith("Transform")})
+    if not names:
+        raise HaustraError(
+            f"{path}: it has no Seq_Frame transforms, so it is not a PLUS sequence with poses."
+        )
+    # PLUS also saves derived transforms, such as ProbeToReference, which are in other coordinates.
+    names = [name for name in names if name.endswith("ToTrackerTransform")] or names
+    limits.SENSORS.check(len(names), path)
+    limits.ROWS.check(len(names) * len(frames), path)
+    time_s, poses = np.empty(len(frames)), np.full((len(names), len(frames), 16), np.nan)
+    for index, frame in enumerate(frames):
+        try:
+            time_s[index] = float(frame.get("Timestamp", ""))
+            for tool, name in enumerate(names):
+                if name in frame and frame.get(f"{name}Status", "OK").upper() == "OK":
+                    poses[tool, index] = np.array(frame[name].split(), dtype=float).reshape(16)
+        except ValueError:
+            raise HaustraError(
+                f"{path}, frame {index}: it needs a Timestamp, and 16 numbers in each transform. "
+                "Was the file cut short?"
+            ) from None
+    tools = [name.removesuffix("Transform").removesuffix("ToTracker") for name in names]
+    return recording_of_tools(
+        path, time_s, dict(zip(tools, poses.reshape(len(names), -1, 4, 4), strict=True))
+    )
