@@ -1,0 +1,1 @@
+"""One file an estimator. `haustra.shape.methods` lists them."""
