@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +19,11 @@ def existing(path: StrPath) -> Path:
     if not path.exists():
         raise HaustraError(f"{path}: no such file or folder. Check the path.")
     return path
+
+
+def listed(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
 def read_text(path: Path) -> str:

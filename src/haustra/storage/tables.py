@@ -63,7 +63,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     }
     closest: set[str] = set()
     try:
-        for grid in _grids(path):
+        for grid in grids(path):
             lines = enumerate(grid, start=1)
             for _, header in islice(lines, HEADER_WITHIN_ROWS):
                 columns = [names.get(plain_name(cell)) for cell in header]
@@ -76,7 +76,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     raise HaustraError(f"{path}: no column for {missing}. The header needs: {', '.join(required)}.")
 
 
-def _grids(path: Path) -> Iterator[Iterable[list[str]]]:
+def grids(path: Path) -> Iterator[Iterable[list[str]]]:
     """Each way to see the file as rows of cells: a sheet at a time, or a separator at a time."""
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         from python_calamine import CalamineError, CalamineWorkbook

@@ -1,0 +1,116 @@
+"""Pictures that are cropped and scaled first, and turned into RGB last: pixels cost more than the network."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import av
+import cv2
+import numpy as np
+
+Region = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the picture as displayed."""
+
+WHOLE: Region = (0.0, 0.0, 1.0, 1.0)
+
+PLANAR_8_BIT = {f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444)}
+FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG.
+BT601 = (0.299, 0.114)  # Weights of red and blue in luma; FFmpeg's reading of untagged video.
+LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # BT.709 and BT.2020, by AVColorSpace.
+
+
+class Picture(Protocol):
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height as displayed."""
+
+    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
+        """A region, scaled to `size` (width, height), as RGB bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    index: int
+    time_s: float
+    picture: Picture
+    file: str = ""
+    """The image file's name, where the frame came from one."""
+
+
+@dataclass(frozen=True, slots=True)
+class RgbPicture:
+    rgb: np.ndarray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
+        return scaled(cropped(self.rgb, region), size)
+
+
+class DecodedPicture:
+    """A decoder's picture, shown as a player shows it: rotated, with square pixels, deinterlaced."""
+
+    def __init__(self, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
+        self._turns = round(frame.rotation / 90) % 4
+        self._row_step = 2 if frame.interlaced_frame else 1  # One field has no combing, and adds no delay.
+        size = (round(frame.width * pixel_aspect), frame.height)
+        self.size = size[::-1] if self._turns % 2 else size
+        self._frame = frame
+        self._planes: list[np.ndarray] = []
+
+    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
+        if not self._planes:
+            self._unpack()
+        for _ in range(self._turns):
+            left, top, right, bottom = region
+            region, size = (1 - bottom, left, 1 - top, right), size[::-1]
+        yuv = cv2.merge([scaled(cropped(plane, region), size) for plane in self._planes])
+        return np.ascontiguousarray(np.rot90(cv2.transform(yuv, self._rgb_from_yuv), self._turns))
+
+    def _unpack(self) -> None:
+        frame = self._frame
+        if frame.format.is_rgb or frame.format.has_palette:
+            frame = frame.reformat(format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG")
+        elif frame.format.name not in PLANAR_8_BIT:
+            frame = frame.reformat(format="yuv422p")  # It keeps the two fields' colours apart.
+        full_range = frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
+        self._rgb_from_yuv = _rgb_from_yuv(*LUMA_WEIGHTS.get(frame.colorspace, BT601), full_range)
+        self._planes = [
+            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))[
+                :: self._row_step
+            ]
+            for plane in frame.planes
+        ]
+
+
+@cache
+def _rgb_from_yuv(red: float, blue: float, full_range: bool) -> np.ndarray:
+    """The (3, 4) affine map of ITU-R BT.601, .709 or .2020."""
+    luma = np.array([red, 1 - red - blue, blue])
+    yuv_from_rgb = np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+    black, spans = (0, [255, 255, 255]) if full_range else (16, [219, 224, 224])
+    linear = np.linalg.inv(yuv_from_rgb) * 255 / spans
+    return np.column_stack([linear, -linear @ [black, 128, 128]]).astype(np.float32)
+
+
+def cropped(image: np.ndarray, region: Region) -> np.ndarray:
+    height, width = image.shape[:2]
+    left, top = min(round(region[0] * width), width - 1), min(round(region[1] * height), height - 1)
+    right, bottom = max(round(region[2] * width), left + 1), max(round(region[3] * height), top + 1)
+    return image[top:bottom, left:right]
+
+
+def scaled(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Resize with little aliasing: halving by area is ten times as fast as any other factor."""
+    while image.shape[1] >= 2.5 * size[0] and image.shape[0] >= 2.5 * size[1]:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size)
+
+
+def fitted(size: tuple[float, float], longest: int) -> tuple[int, int]:
+    """`size`, shrunk if need be so that neither side is over `longest`."""
+    scale = min(1.0, longest / max(size))
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)

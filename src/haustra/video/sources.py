@@ -1,0 +1,94 @@
+"""Anything on disk that holds frames, behind one interface."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from haustra.errors import HaustraError
+from haustra.storage.files import existing, number_order
+from haustra.video.decode import VideoFile
+from haustra.video.images import images_in, is_dicom, is_image, read_image
+from haustra.video.picture import Frame, RgbPicture
+
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".mxf", ".dv", ".ogv"),
+    *(".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".h264", ".264", ".hevc", ".mjpeg"),
+}
+
+
+class Source(Protocol):
+    path: Path
+    is_video: bool
+    """If not, the frames are unrelated stills."""
+    rate_hz: float
+    frame_count: int
+    """As the header has it, which may be wrong or 0. `duration_s` likewise."""
+    duration_s: float
+    damage: str
+    """What was lost, as a sentence, once the frames have been read. Empty if nothing was."""
+
+    def frames(self, threads: int | None = None) -> Iterator[Frame]: ...
+
+    def frames_from(self, start_s: float) -> Iterator[Frame]:
+        """Frames from `start_s` on, or from as soon before it as the format allows."""
+
+
+class ImageFiles:
+    """Stills or, given a rate, a video's frames. An unreadable one is skipped, and keeps its number."""
+
+    def __init__(self, path: Path, files: Sequence[Path], rate_hz: float | None) -> None:
+        self.path, self._files = path, files
+        self.is_video, self.rate_hz = rate_hz is not None, rate_hz or 1.0
+        self.frame_count, self.duration_s = len(files), len(files) / self.rate_hz
+        self.damage = ""
+
+    def frames(self, threads: int | None = None) -> Iterator[Frame]:
+        return self.frames_from(0.0)
+
+    def frames_from(self, start_s: float) -> Iterator[Frame]:
+        unread = []
+        for index in range(int(start_s * self.rate_hz), len(self._files)):
+            file = self._files[index]
+            try:
+                picture = RgbPicture(read_image(file))
+            except HaustraError:
+                unread.append(file.name)
+                if len(unread) == len(self._files):
+                    raise
+                self.damage = f"{len(unread)} of its images could not be read, the first being {unread[0]}."
+                continue
+            yield Frame(index, index / self.rate_hz if self.is_video else 0.0, picture, file.name)
+
+
+def open_source(path: Path, fps: float | None = None) -> Source:
+    """A video, a still, or a folder of images, which is a video if `fps` is given."""
+    if fps is not None and not (math.isfinite(fps) and fps > 0):
+        raise HaustraError(f"The frame rate is {fps}. It must be above 0.")
+    if existing(path).is_dir():
+        if files := images_in(path):
+            return ImageFiles(path, files, fps)
+        raise HaustraError(f"{path}: the folder holds no video, and no JPEG, PNG, TIFF or BMP image.")
+    if is_dicom(path):
+        from haustra.video.dicom import open_dicom
+
+        return open_dicom(path)
+    return ImageFiles(path, [path], None) if is_image(path) else VideoFile(path)
+
+
+def sources_under(path: Path, skip: Path | None = None) -> list[Path]:
+    """Each video file and each folder of images in a tree, but not in the folder `skip`. A file is itself."""
+    if not path.is_dir():
+        return [path]
+    if path.resolve() == skip:
+        return []
+    found = [path] if any(map(is_image, path.iterdir())) else []
+    for child in sorted(path.iterdir(), key=lambda child: number_order(child.name)):
+        if child.name.startswith(".") or child.name == "DICOMDIR":
+            continue
+        if child.is_dir():
+            if not path.resolve().is_relative_to(child.resolve()):  # A link may lead back up.
+                found += sources_under(child, skip)
+        elif child.suffix.lower() in VIDEO_SUFFIXES or (not is_image(child) and is_dicom(child)):
+            found.append(child)
+    return found
