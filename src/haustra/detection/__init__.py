@@ -1,0 +1,1 @@
+"""The detector, the tracker, findings and metrics."""

@@ -1,0 +1,113 @@
+"""Frame-by-frame figures: COCO's AP, and sensitivity against false positives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from haustra.detection.boxes import Detections, ious
+
+IOU_LEVELS = np.linspace(0.5, 0.95, 10)
+RECALL_LEVELS = np.linspace(0, 1, 101)
+BOXES_PER_IMAGE = 100  # As in COCO.
+
+
+def match(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """For each found box, best first, and each IoU level: the index of its true box, or -1."""
+    owners = np.full((len(found), len(IOU_LEVELS)), -1)
+    overlaps = ious(found, truth)
+    taken = np.zeros((len(IOU_LEVELS), len(truth)), bool)
+    levels = np.arange(len(IOU_LEVELS))
+    for box in np.flatnonzero((overlaps >= IOU_LEVELS[0]).any(axis=1)):
+        free = np.where(taken, -1, overlaps[box])
+        best = len(truth) - 1 - free[:, ::-1].argmax(axis=1)  # COCO gives a tie to the later box.
+        hit = free[levels, best] >= IOU_LEVELS
+        owners[box, hit] = best[hit]
+        taken[levels[hit], best[hit]] = True
+    return owners
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Every found box of a test set, best first, judged against the truth.
+
+    Figures take `weights`, how often each image counts, which serves both subsets and the bootstrap.
+    """
+
+    scores: np.ndarray
+    images: np.ndarray
+    """Each found box's image."""
+    hits: np.ndarray
+    """(found boxes, IoU levels)."""
+    true_images: np.ndarray
+    """Each true box's image."""
+    true_scores: np.ndarray
+    """The score of the box that found each true box at IoU 0.5; -inf if none did."""
+    top_scores: np.ndarray
+    """Each image's highest score; -inf if it has no box."""
+
+    @classmethod
+    def of(cls, truths: Sequence[np.ndarray], found: Sequence[Detections]) -> "Matches":
+        found = [boxes[np.argsort(-boxes.scores, kind="stable")[:BOXES_PER_IMAGE]] for boxes in found]
+        owners = [match(truth, boxes.xyxy) for truth, boxes in zip(truths, found, strict=True)]
+        true_scores = [np.full(len(truth), -np.inf) for truth in truths]
+        for scores, owner, boxes in zip(true_scores, owners, found, strict=True):
+            scores[owner[owner[:, 0] >= 0, 0]] = boxes.scores[owner[:, 0] >= 0]
+        scores = np.concatenate([boxes.scores for boxes in found])
+        order = np.argsort(-scores, kind="stable")
+        numbers = np.arange(len(truths))
+        return cls(
+            scores[order],
+            np.repeat(numbers, [len(boxes) for boxes in found])[order],
+            np.concatenate(owners)[order] >= 0,
+            np.repeat(numbers, [len(truth) for truth in truths]),
+            np.concatenate(true_scores),
+            np.array([boxes.scores.max(initial=-np.inf) for boxes in found]),
+        )
+
+    @property
+    def clear(self) -> np.ndarray:
+        """Which images are polyp-free."""
+        return np.bincount(self.true_images, minlength=len(self.top_scores)) == 0
+
+    def _weights(self, weights: np.ndarray | None) -> np.ndarray:
+        return np.ones(len(self.top_scores)) if weights is None else weights.astype(float)
+
+    def average_precision(self, weights: np.ndarray | None = None, levels: int = 1) -> float:
+        """AP over the first `levels` IoU levels: 1 gives AP50 and 10 gives AP50:95. NaN with no polyp."""
+        weights = self._weights(weights)
+        polyps, counted = weights[self.true_images].sum(), weights[self.images]
+        if not polyps:
+            return np.nan
+        precisions = []
+        for hits in self.hits[counted > 0, :levels].T:
+            right = np.cumsum(hits * counted[counted > 0])
+            envelope = np.maximum.accumulate((right / np.cumsum(counted[counted > 0]))[::-1])[::-1]
+            precisions.append(np.append(envelope, 0)[np.searchsorted(right / polyps, RECALL_LEVELS)])
+        return float(np.mean(precisions))
+
+    def sensitivity(self, thresholds: np.ndarray | float, weights: np.ndarray | None = None) -> np.ndarray:
+        """The share of true boxes found at IoU 0.5."""
+        return share_reaching(self.true_scores, thresholds, self._weights(weights)[self.true_images])
+
+    def false_share(self, thresholds: np.ndarray | float, weights: np.ndarray | None = None) -> np.ndarray:
+        """The share of polyp-free images with a box."""
+        return share_reaching(self.top_scores, thresholds, self._weights(weights) * self.clear)
+
+    def sensitivity_at(self, false_share: float, weights: np.ndarray | None = None) -> float:
+        """The best sensitivity with boxes on at most `false_share` of the polyp-free images."""
+        thresholds = np.append(self.scores, np.inf)
+        allowed = thresholds[self.false_share(thresholds, weights) <= false_share]
+        return float(self.sensitivity(allowed.min(), weights)) if len(allowed) else np.nan
+
+    def best_threshold(self) -> float:
+        """The score with the best F1 at IoU 0.5."""
+        f1 = np.cumsum(self.hits[:, 0]) / (np.arange(1, len(self.scores) + 1) + len(self.true_scores))
+        return float(self.scores[f1.argmax()])
+
+
+def share_reaching(scores: np.ndarray, thresholds: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
+    """The weighted share of `scores` at or above each threshold; NaN if there are none."""
+    order = np.argsort(scores)
+    above = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
+    return above[np.searchsorted(scores[order], thresholds)] / (above[0] or np.nan)
