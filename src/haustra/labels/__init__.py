@@ -1,0 +1,1 @@
+"""Boxes and time intervals in every format, read into one type; splits."""

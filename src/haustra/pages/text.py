@@ -1,0 +1,41 @@
+"""Figures as plain text."""
+
+from collections.abc import Mapping, Sequence
+
+from haustra.detection.figures import FrameFigures
+
+FIGURE_NAMES = {
+    "images": "images",
+    "clear_images": "polyp-free images",
+    "boxes": "true boxes",
+    "ap50": "AP50",
+    "ap50_95": "AP50:95",
+    "threshold": "operating point",
+    "sensitivity": "sensitivity",
+    "false_share": "polyp-free images with a box",
+    "sensitivity_at_5_percent": "sensitivity when those are 5%",
+}
+
+
+def number(value: object) -> str:
+    return "undefined" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def clock(time_s: float) -> str:
+    """As `1:02:03.4`, or `2:03.4` in the first hour."""
+    minutes, tenths = divmod(round(time_s * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)
+    return f"{hours}:{tenths / 10:04.1f}"
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[number(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def figure_table(columns: Mapping[str, FrameFigures]) -> str:
+    rows = [
+        [name, *(getattr(figures, key) for figures in columns.values())] for key, name in FIGURE_NAMES.items()
+    ]
+    return table([["", *columns], *rows])

@@ -1,0 +1,70 @@
+"""One step's pictures. They depend on the seed and the step alone, so a resumed run sees the same ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from haustra.training.ivy.augment import Augmented
+from haustra.training.ivy.mixup import mixup_det
+from haustra.training.ivy.network import Target
+from haustra.training.ivy.recipes import Recipe
+from haustra.training.ivy.samples import Sample, TrainingSet, shown
+
+EARLY_SHARE = 0.7
+INVISIBLE_WEIGHT = 0.5 / 255  # A frame with less weight changes no pixel.
+
+
+@dataclass(frozen=True)
+class Batch:
+    pictures: torch.Tensor
+    """Those with a target, then the triplets' frames: all the first ones, the middle ones, the last ones."""
+    targets: list[Target]
+
+
+@dataclass(frozen=True)
+class Batches:
+    data: TrainingSet
+    recipe: Recipe
+    steps: int
+    seed: int
+    rank: int = 0
+    processes: int = 1
+
+    def draw(self, step: int, alarm: np.ndarray) -> Batch:
+        """This process's share of a step. `alarm` is the highest score in each clear frame."""
+        data, recipe = self.data, self.recipe
+        random = np.random.default_rng([self.seed, step, self.rank])
+        size = recipe.early_size_px if step < EARLY_SHARE * self.steps else recipe.size_px
+        labelled = [self._mixed(recipe.augment(still, size, random), random) for still in self._stills(step)]
+        if data.clear_frames and recipe.clear_per_step:
+            odds = alarm + alarm.mean() + 1e-6  # Half of the draws go by the alarm, and half are even.
+            chosen = random.choice(len(odds), self._share(recipe.clear_per_step), p=odds / odds.sum())
+            labelled += [recipe.augment(data.clear_frames[index], size, random) for index in chosen]
+        pictures = [picture.rgb for picture in labelled]
+        if data.triplets and recipe.gamma:
+            chosen = random.integers(len(data.triplets), size=self._share(recipe.triplets_per_step))
+            frames = [data.triplets[index][place] for place in range(3) for index in chosen]
+            pictures += [shown(frame, size) for frame in frames]
+        targets = [Target(torch.from_numpy(p.xyxy).float(), torch.from_numpy(p.classes)) for p in labelled]
+        return Batch(torch.from_numpy(np.stack(pictures)), targets)
+
+    def _share(self, count: int) -> int:
+        return -(-count // self.processes)
+
+    def _stills(self, step: int) -> list[Sample]:
+        """Every still once an epoch, in a new order each time."""
+        stills, count = self.data.stills, self._share(self.recipe.stills_per_step)
+        epochs, places = np.divmod(
+            (step * self.processes + self.rank) * count + np.arange(count), len(stills)
+        )
+        orders = {e: np.random.default_rng([self.seed, e]).permutation(len(stills)) for e in set(epochs)}
+        return [stills[orders[epoch][place]] for epoch, place in zip(epochs, places, strict=True)]
+
+    def _mixed(self, still: Augmented, random: np.random.Generator) -> Augmented:
+        frames = self.data.clear_frames
+        weight = self.recipe.mixup.draw(random) if self.recipe.mixup and frames else 0.0
+        if weight < INVISIBLE_WEIGHT:
+            return still
+        frame = self.recipe.augment(frames[random.integers(len(frames))], len(still.rgb), random)
+        return replace(still, rgb=mixup_det(still.rgb, frame.rgb, weight))

@@ -1,0 +1,88 @@
+"""From a trained network to the one model file."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
+from torch import Tensor, nn
+
+from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo
+from haustra.training.ivy.network import Network
+from haustra.training.ivy.weights import weights_as_text
+
+OPSET = 17
+QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
+KEPT_IN_FLOAT = ("/score/", "/reach/")  # The last layers: 256 levels are too few for scores and box edges.
+
+
+class _Deployed(nn.Module):
+    def __init__(self, network: Network, scene_probe: nn.Linear) -> None:
+        super().__init__()
+        self.network, self.scene_probe = network, scene_probe
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        xyxy, scores, gist = self.network.predict(picture)
+        return xyxy, scores, self.scene_probe(gist)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The converters advise their own developers, at length."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def export_graph(network: Network, scene_probe: nn.Linear, example: np.ndarray, path: Path) -> None:
+    # The tracing exporter, because the newer one cannot follow Faster R-CNN's varying number of boxes.
+    with _quiet():
+        torch.onnx.export(
+            _Deployed(network, scene_probe).cpu().eval(),
+            (torch.from_numpy(example[None]),),
+            path,
+            input_names=["picture"],
+            output_names=["xyxy", "scores", "elsewhere"],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+
+class _Pictures(CalibrationDataReader):
+    def __init__(self, pictures: Sequence[np.ndarray]) -> None:
+        self._left = iter(pictures)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(({"picture": picture[None]} for picture in self._left), None)
+
+
+def quantise(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
+    names = [node.name for node in onnx.load(graph).graph.node]
+    with _quiet():
+        quantize_static(
+            graph,
+            path,
+            _Pictures(pictures),
+            op_types_to_quantize=QUANTISED,
+            nodes_to_exclude=[name for name in names if name.startswith((*KEPT_IN_FLOAT, "/Add_3"))],
+            per_channel=True,
+            reduce_range=True,  # With 8-bit weights, sums overflow on processors that have AVX2 only.
+            activation_type=QuantType.QUInt8,
+            calibrate_method=CalibrationMethod.MinMax,
+            extra_options={"CalibMovingAverage": True, "CalibMaxIntermediateOutputs": None},
+        )
+
+
+def describe(path: Path, info: ModelInfo, network: Network) -> None:
+    """Put the description and the trainable weights into the graph's file."""
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {INFO_KEY: info.to_json(), WEIGHTS_KEY: weights_as_text(network)})
+    onnx.save(model, path)

@@ -1,0 +1,158 @@
+"""The training loop, with exact resume, for any recipe, device and number of processes."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
+from haustra.detection.metrics import Matches
+from haustra.progress import progress
+from haustra.storage.files import replacing
+from haustra.threads import map_ahead
+from haustra.training.ivy.batches import Batch, Batches
+from haustra.training.ivy.coherence import temporal_coherence
+from haustra.training.ivy.network import Network, Target
+from haustra.training.ivy.samples import Sample, shown
+
+MOST_ROUNDS = 12  # A round starts by mining the clear frames, and ends with a point on the curves.
+LEAST_STEPS_PER_ROUND = 250
+CHECKPOINT_EVERY_S = 30.0
+LARGEST_GRADIENT = 10.0
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point on the training curves."""
+
+    step: int
+    detection_loss: float
+    coherence_loss: float
+    validation_ap50: float
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 where the hardware has it; elsewhere it would be emulated, and slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+class Trainer:
+    def __init__(self, network: Network, batches: Batches, device: torch.device) -> None:
+        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        self.batches, self.recipe, self.device = batches, batches.recipe, device
+        self.weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self.optimiser = self.recipe.optimiser(self.weights, self.recipe.learning_rate)
+        self.step = 0
+        self.alarm = np.zeros(len(batches.data.clear_frames))
+        self.losses = torch.zeros(batches.steps, 2)
+        self.curves: list[Point] = []
+        self.waited_s = 0.0
+        self._shared = DistributedDataParallel(network) if batches.processes > 1 else network
+        self._averaged, self._live = (
+            [value for value in module.state_dict().values() if value.is_floating_point()]
+            for module in (self.average, self.network)
+        )
+
+    def run(
+        self, checkpoint: Path, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]
+    ) -> Network:
+        """Train, going on from `checkpoint` if it exists, and return the averaged network."""
+        if checkpoint.exists():
+            self._load(checkpoint)
+        steps, saved_at = self.batches.steps, time.monotonic()
+        rounds = int(np.clip(steps // LEAST_STEPS_PER_ROUND, 1, MOST_ROUNDS))
+        with progress("Training", steps, self.step) as advance:
+            for start, end in pairwise(np.linspace(0, steps, rounds + 1).astype(int).tolist()):
+                if self.step == start and self.recipe.clear_per_step:
+                    found = self._detect(self.batches.data.clear_frames)
+                    self.alarm = np.array([boxes.scores.max(initial=0.0) for boxes in found], float) ** 2
+                for batch in self._drawn_ahead(end):
+                    self._learn(batch)
+                    if self.step == end:
+                        losses = self.losses[start:end].mean(dim=0).tolist()
+                        self.curves.append(Point(end, losses[0], losses[1], self._ap50(validation)))
+                        if not self.batches.rank:
+                            on_round(self.curves)
+                    if self.step == end or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                        self._save(checkpoint)
+                        saved_at = time.monotonic()
+                    advance(1)
+        return self.average
+
+    def _drawn_ahead(self, end: int) -> Iterator[Batch]:
+        draw = partial(self.batches.draw, alarm=self.alarm)
+        asked_at = time.monotonic()
+        for batch in map_ahead(draw, range(self.step, end), max(torch.get_num_threads() // 2, 1)):
+            self.waited_s += time.monotonic() - asked_at
+            yield batch
+            asked_at = time.monotonic()
+
+    def _learn(self, batch: Batch) -> None:
+        recipe, steps = self.recipe, self.batches.steps
+        torch.manual_seed(hash((self.batches.seed, self.step, self.batches.rank)))
+        for group in self.optimiser.param_groups:
+            group["lr"] = recipe.learning_rate * recipe.schedule((self.step + 0.5) / steps)
+        targets = [Target(t.xyxy.to(self.device), t.classes.to(self.device)) for t in batch.targets]
+        with mixed_precision(self.device):
+            detection, features = self._shared(batch.pictures.to(self.device), targets)
+        coherence = temporal_coherence(*features.float().chunk(3)) if len(features) else detection * 0
+        self.optimiser.zero_grad()
+        (detection + recipe.gamma * coherence).backward()
+        torch.nn.utils.clip_grad_norm_(self.weights, LARGEST_GRADIENT, foreach=True)
+        self.optimiser.step()
+        self.losses[self.step] = torch.stack([detection, coherence]).detach()
+        self.step += 1
+        span = max(min(recipe.average_over * steps, self.step / 4), 1)
+        torch._foreach_lerp_(self._averaged, self._live, 1 / span)
+
+    @torch.no_grad()
+    def _detect(self, samples: Sequence[Sample]) -> list[Detections]:
+        found, size, count = [], self.recipe.size_px, self.recipe.stills_per_step
+        for start in range(0, len(samples), count):
+            pictures = np.stack([shown(s, size) for s in samples[start : start + count]])
+            with mixed_precision(self.device):
+                xyxy, scores, _ = self.average.predict(torch.from_numpy(pictures).to(self.device))
+            pairs = zip(xyxy.float().cpu().numpy(), scores.float().cpu().numpy(), strict=True)
+            found += [distinct(*pair, LOWEST_SCORE) for pair in pairs]
+        return found
+
+    def _ap50(self, samples: Sequence[Sample]) -> float:
+        if not samples:
+            return np.nan
+        return Matches.of([sample.xyxy for sample in samples], self._detect(samples)).average_precision()
+
+    def _save(self, checkpoint: Path) -> None:
+        if self.batches.rank:
+            return
+        state = {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "step": self.step,
+            "alarm": torch.from_numpy(self.alarm),
+            "losses": self.losses,
+            "curves": [vars(point) for point in self.curves],
+        }
+        with replacing(checkpoint) as draft:
+            torch.save(state, draft)
+
+    def _load(self, checkpoint: Path) -> None:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.step, self.alarm, self.losses = state["step"], state["alarm"].numpy(), state["losses"]
+        self.curves = [Point(**point) for point in state["curves"]]

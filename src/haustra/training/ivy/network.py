@@ -1,0 +1,42 @@
+"""What the training loop asks of a network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Target:
+    xyxy: Tensor
+    """(boxes, 4), in pixels."""
+    classes: Tensor
+
+
+class Network(nn.Module):
+    """Pictures are (batch, height, width, 3) RGB bytes."""
+
+    def forward(self, pictures: Tensor, targets: Sequence[Target]) -> tuple[Tensor, Tensor]:
+        """The detection loss of the first `len(targets)` pictures, and TCR's feature map of the rest."""
+        raise NotImplementedError
+
+    def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes (batch, n, 4) as shares of the picture, scores (batch, n, classes), and a gist (batch, d).
+
+        The gist describes the whole picture. It tells the colon from other scenes.
+        """
+        raise NotImplementedError
+
+    def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
+        """Another such network's `state`, in which class `i` is a copy of its class `sources[i]`."""
+        raise NotImplementedError
+
+
+def normalised(pictures: Tensor) -> Tensor:
+    """Channels first, with ImageNet's mean and spread. One pair for all colours is several times as fast."""
+    return ((pictures.float() - 114) / 57.6).permute(0, 3, 1, 2)
+
+
+def gist(maps: Sequence[Tensor]) -> Tensor:
+    return torch.cat([nn.functional.adaptive_avg_pool2d(level, 1).flatten(1) for level in maps], dim=1)

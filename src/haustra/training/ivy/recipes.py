@@ -1,0 +1,87 @@
+"""Everything that differs between two ways of training. The loop, MixupDet and TCR are shared."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from haustra.errors import HaustraError
+from haustra.training.ivy.augment import Augmented, like_video
+from haustra.training.ivy.mixup import Discrete, Mixup
+from haustra.training.ivy.network import Network
+from haustra.training.ivy.samples import Sample
+from haustra.training.ivy.small import SmallDetector
+
+TUNING_RATE = 0.25  # A higher one makes a model forget other hospitals.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    network: Callable[[int, bool | Path], Network]
+    """From the number of classes, and whether (or from which file) to load an ImageNet backbone."""
+    size_px: int
+    early_size_px: int
+    """The first 70% of the steps see this size, which is faster if it is smaller."""
+    augment: Callable[[Sample, int, np.random.Generator], Augmented]
+    stills_per_step: int
+    clear_per_step: int
+    """Polyp-free frames shown as they are, the likeliest false alarms most often."""
+    triplets_per_step: int
+    epochs: int
+    tuning_epochs: int
+    """When going on from a trained model, at `TUNING_RATE` of the learning rate."""
+    optimiser: Callable[[list[torch.nn.Parameter], float], torch.optim.Optimizer]
+    learning_rate: float
+    schedule: Callable[[float], float]
+    """The share of the learning rate, from the share of the steps done."""
+    average_over: float
+    """The weights that are kept are a moving average over this share of the steps."""
+    try_int8: bool
+    mixup: Mixup | None = Discrete(c=0.5, p=0.2)
+    gamma: float = 0.01
+    """TCR's weight."""
+
+    def steps_for(self, stills: int) -> int:
+        return math.ceil(self.epochs * stills / self.stills_per_step)
+
+    @property
+    def stored_px(self) -> int:
+        """Pictures are kept a little larger than they are shown, for zooming in."""
+        return self.size_px * 5 // 4
+
+
+DEFAULT = Recipe(
+    name="default",
+    network=SmallDetector,
+    size_px=256,
+    early_size_px=192,
+    augment=like_video,
+    stills_per_step=16,
+    clear_per_step=3,
+    triplets_per_step=1,
+    epochs=80,
+    tuning_epochs=25,
+    optimiser=lambda weights, rate: torch.optim.AdamW(
+        [
+            {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": 0.05},
+            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+        ],
+        rate,
+        fused=True,
+    ),
+    learning_rate=7e-4,
+    schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
+    average_over=0.08,
+    try_int8=True,
+)
+
+
+def recipe_named(name: str) -> Recipe:
+    recipes = {recipe.name: recipe for recipe in (DEFAULT,)}
+    if name not in recipes:
+        raise HaustraError(f"There is no recipe {name!r}. Choose from: {', '.join(recipes)}.")
+    return recipes[name]

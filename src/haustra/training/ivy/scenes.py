@@ -1,0 +1,73 @@
+"""Drawn scenes that are not the colon, for learning which frames to blank.
+
+Overlapping shapes of all sizes (the "dead leaves" model) have the edges and statistics of photographs. They
+stand in for rooms and faces, of which no unit should have to collect pictures.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import cv2
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from haustra.training.ivy.augment import flipped, like_video
+from haustra.training.ivy.network import Network
+from haustra.training.ivy.samples import Sample, packed
+from haustra.video.field import disc
+
+BLANKED_SHARE = 0.01  # Of the colon pictures, spoilt ones included; real video loses far fewer.
+
+SKIN_TONES = np.array([[240, 200, 175], [224, 172, 140], [190, 135, 100], [140, 90, 62], [85, 55, 40]])
+
+
+def other_scene(size: int, random: np.random.Generator) -> np.ndarray:
+    greys = random.uniform(10, 245, (4, 1)) + random.normal(0, 10, (4, 3))
+    skins = SKIN_TONES[random.integers(len(SKIN_TONES), size=random.integers(6))]
+    palette = np.vstack([greys, skins, random.uniform(0, 255, (random.integers(4), 3))])
+    rgb = np.full((size, size, 3), palette[random.integers(len(palette))].clip(0, 255), np.uint8)
+    for radius in np.sort(size * 0.02 * 25 ** random.random(random.integers(8, 90)) ** 2)[::-1]:
+        colour = (palette[random.integers(len(palette))] * random.uniform(0.7, 1.15)).clip(0, 255).tolist()
+        shape = (random.uniform(0, size, 2), radius * random.uniform(0.1, 2, 2), random.uniform(0, 180))
+        kind = random.random()
+        if kind < 0.55:
+            cv2.ellipse(rgb, shape, colour, -1, cv2.LINE_AA)
+        elif kind < 0.93:
+            cv2.fillConvexPoly(rgb, cv2.boxPoints(shape).astype(np.int32), colour, cv2.LINE_AA)
+        else:
+            word = "".join(map(chr, random.integers(48, 123, 10)))
+            cv2.putText(rgb, word, shape[0].astype(int), cv2.FONT_HERSHEY_SIMPLEX, size / 500, colour)
+        if random.random() < 0.05:  # What lies behind is out of focus.
+            rgb = cv2.GaussianBlur(rgb, (0, 0), random.uniform(0.5, 3))
+    shading = sum(
+        cv2.resize(random.normal(0, random.uniform(0, 0.12), (cells, cells)), (size, size), None, 0, 0, 2)
+        for cells in (4, 12, 40)
+    )
+    return (rgb * np.exp(shading)[..., None]).clip(0, 255).astype(np.uint8)
+
+
+def fit_scene_probe(network: Network, colon: Sequence[Sample], size: int, count: int, seed: int) -> nn.Linear:
+    """A logistic regression on the network's gist, positive for a scene that is not the colon."""
+    random = np.random.default_rng(seed)
+    field = cv2.resize(disc(64)[6:-6, 6:-6], (size, size))[..., None]
+    others = (Sample(packed(other_scene(size, random) * (field if n % 3 else 1))) for n in range(count))
+    inside = _gists(network, (colon[n] for n in random.integers(len(colon), size=count)), size, random)
+    gists = torch.cat([inside, _gists(network, others, size, random)])
+    mean, spread = gists.mean(dim=0), gists.std(dim=0) + 1e-3
+    fitted = LogisticRegression(C=0.1, max_iter=500).fit((gists - mean) / spread, np.repeat([0, 1], count))
+    probe = nn.Linear(len(mean), 1).requires_grad_(False)
+    probe.weight[:] = torch.from_numpy(fitted.coef_) / spread
+    probe.bias[:] = -(inside @ probe.weight[0]).quantile(1 - BLANKED_SHARE)
+    return probe
+
+
+@torch.no_grad()
+def _gists(network: Network, samples: Iterator[Sample], size: int, random: np.random.Generator) -> Tensor:
+    """Half of the pictures are spoilt as video spoils them, so that blur alone tells nothing."""
+    device, gists = next(network.parameters()).device, []
+    while some := list(islice(samples, 8)):
+        pictures = [(like_video if n % 2 else flipped)(each, size, random).rgb for n, each in enumerate(some)]
+        gists.append(network.predict(torch.from_numpy(np.stack(pictures)).to(device))[2].cpu())
+    return torch.cat(gists)

@@ -1,0 +1,140 @@
+"""`haustra train`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from haustra.detection.figures import FrameFigures
+from haustra.errors import HaustraError, require_extra
+from haustra.labels.footage import read_footage
+from haustra.labels.read import read_labels
+from haustra.labels.types import Labels, joined
+from haustra.pages.training_curves import plot_curves
+from haustra.runtime.model import SHIPPED, Model
+from haustra.storage.files import StrPath, existing, listed
+from haustra.threads import cores
+
+if TYPE_CHECKING:
+    from haustra.training.ivy.loop import Point
+    from haustra.training.ivy.material import Material
+    from haustra.training.ivy.recipes import Recipe
+
+Paths = StrPath | Sequence[StrPath]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Where the material for `train` and `ablate` lies."""
+
+    stills: Paths
+    """Labelled stills, in any label format."""
+    clear: Paths = ()
+    """Video that is polyp-free throughout."""
+    videos: Paths = ()
+    """Video for TCR only, except where `intervals` says that it is clear."""
+    intervals: StrPath | None = None
+    validation: Paths = ()
+    """Labels to judge by. Without them, some of the rest is held out."""
+    images: StrPath | None = None
+    """Where the pictures lie, if not beside their labels."""
+    keep_classes: bool = False
+
+    def labels(self, paths: Paths) -> Labels:
+        images = existing(self.images) if self.images else None
+        labels = joined([read_labels(existing(path), images) for path in listed(paths)]).sound()
+        return labels if self.keep_classes else labels.merged()
+
+    def gather(self, recipe: "Recipe", seed: int) -> "Material":
+        from haustra.training.ivy.material import gather
+
+        stills, validation = (
+            self.labels(self.stills),
+            self.labels(self.validation) if self.validation else None,
+        )
+        sheet = existing(self.intervals) if self.intervals else None
+        footage = read_footage(listed(self.clear), listed(self.videos), sheet)
+        return gather(stills, footage, validation, recipe.stored_px, seed)
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Path
+    validation: FrameFigures
+    shipped: FrameFigures | None
+    """The shipped model on the same pictures."""
+
+
+def train(
+    data: TrainingData,
+    out: StrPath,
+    *,
+    recipe: str = "default",
+    start: StrPath | None = None,
+    backbone: StrPath | None = None,
+    steps: int | None = None,
+    mixup: str | None = None,
+    gamma: float | None = None,
+    seed: int = 0,
+    terms: Sequence[str] = (),
+) -> Trained | None:
+    """Train a detector, and write `out/model.onnx`. Called again after a kill, it goes on where it was.
+
+    `start` is a model file or `"imagenet"`; by default it is the shipped model where the recipe allows.
+    `mixup` is `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`. Under `torchrun`, only rank 0 gets a result.
+    """
+    require_extra("train", "torch", "Training")
+    from haustra.training.ivy.finish import judge, write_model
+    from haustra.training.ivy.mixup import parse_mixup
+    from haustra.training.ivy.recipes import TUNING_RATE, recipe_named
+    from haustra.training.ivy.session import Run, fit
+
+    folder, chosen = Path(out), recipe_named(recipe)
+    parent = _parent(start, recipe, backbone)
+    if parent:
+        chosen = replace(
+            chosen,
+            epochs=chosen.tuning_epochs,
+            learning_rate=chosen.learning_rate * TUNING_RATE,
+            early_size_px=chosen.size_px,
+        )
+    if mixup is not None:
+        chosen = replace(chosen, mixup=parse_mixup(mixup))
+    if gamma is not None:
+        chosen = replace(chosen, gamma=gamma)
+    folder.mkdir(parents=True, exist_ok=True)
+    material = data.gather(chosen, seed)
+    steps = steps or chosen.steps_for(len(material.data.stills))
+    run = Run(
+        chosen, material.data, material.class_names, steps, seed, parent, backbone and existing(backbone)
+    )
+    trainer = fit(run, folder, material.validation, lambda curves: _plot(folder / "curves.png", curves))
+    if trainer.batches.rank:
+        return None
+    write_model(trainer.average, run, material.validation, terms, folder / "model.onnx")
+
+    def figures(path: Path) -> FrameFigures:
+        model = Model(path, threads=cores())
+        return FrameFigures.of(judge(model, material.validation), model.info.threshold)
+
+    return Trained(
+        folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED) if SHIPPED.exists() else None
+    )
+
+
+def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:
+    if start == "imagenet" or (start is None and (recipe != "default" or backbone)):
+        return None
+    parent = Model(Path(start or SHIPPED))
+    if parent.info.recipe != recipe:
+        raise HaustraError(f"{start}: it was made by another recipe. Add --recipe {parent.info.recipe}.")
+    return parent
+
+
+def _plot(path: Path, points: "list[Point]") -> None:
+    curves = {
+        "Detection loss": [point.detection_loss for point in points],
+        "TCR loss": [point.coherence_loss for point in points],
+        "Validation AP50": [point.validation_ap50 for point in points],
+    }
+    plot_curves(path, [point.step for point in points], curves)
