@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from haustra.errors import HaustraError
 from haustra.scope.faults import without_faults
 from haustra.scope.formats import plus
+from haustra.scope.formats.ndi import read_ndi
 from haustra.scope.formats.phantom import read_phantom
 from haustra.scope.formats.plain import read_plain
 from haustra.scope.recording import Recording
@@ -26,7 +27,7 @@ def read_recording(path: StrPath, sensors: Sequence[str] = ()) -> Recording:
     elif path.suffix.lower() in plus.SUFFIXES:
         recording = plus.read_plus(path)
     else:
-        recording = read_plain(path)
+        recording = read_ndi(path) or read_plain(path)
     if unknown := [name for name in sensors if name not in recording.sensors]:
         raise HaustraError(
             f"{path}: it has no sensor {', '.join(unknown)}. Choose from: {', '.join(recording.sensors)}."

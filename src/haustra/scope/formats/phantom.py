@@ -14,6 +14,10 @@ LPS_MM_PER_VOXEL = np.array([0.738, 0.738, -1.204745])  # The CT's spacing; its 
 ANUS_VOXEL = np.array([244, 256, 337])  # Where the authors' spline ends.
 RATE_HZ = 6.0
 SHAFT_SPANS_MM = (127.0, 146.0, 149.0, 151.0, 153.0)  # Median arcs between the strap's sensors, tip first.
+NOT_IN_PAPER = "colonoscope2_modified2"  # The other seven runs have exactly the paper's 1,179 frames.
+TERMS = (
+    "Phantom recordings of Oda et al., arXiv:2302.00899. No terms are stated: non-commercial research only."
+)
 MARKERS, SENSORS, SPLINE = "ctmarker", "sensorposanddir", "sensorinterpolate"
 
 
