@@ -25,3 +25,8 @@ def paper_features(scope: ScopeShape) -> np.ndarray:
     """A(t), P(t) and D(t) as one vector, in that order."""
     relations = positional_relations(scope.position_mm), directional_relations(scope.direction)
     return np.concatenate([structure_features(scope), *(matrix.ravel() for matrix in relations)])
+
+
+def structure_size(sensors: int) -> int:
+    """How many of `paper_features` are A(t). P(t) and D(t) follow."""
+    return 6 * sensors + 1

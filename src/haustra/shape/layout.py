@@ -1,7 +1,7 @@
 """The scope that an estimator was trained for, and each frame's whole scope from the sensors that work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ class Layout:
         used = inside(poses.position_mm, self.anus)
         arc_mm = self.offset_mm
         if len(used):
-            if ahead_mm := arc_mm[used[0]]:
+            if ahead_mm := float(arc_mm[used[0]]):
                 tip_mm = poses.position_mm[used[0]] + ahead_mm * poses.direction[used[0]]
                 curve = Curve.through(np.concatenate([tip_mm[None], curve.points_mm]))
             drift_mm = curve.arc_mm[int(ahead_mm > 0) :: STEPS][: len(used)] - arc_mm[used]
@@ -92,7 +92,10 @@ class Layout:
 
 
 def _matched(recording: Recording, sensors: tuple[str, ...], owner: str) -> Recording:
+    """By id; or, where the two share no id but have as many sensors, by their order from the tip."""
     if not set(recording.sensors) & set(sensors):
+        if len(recording.sensors) == len(sensors):
+            return replace(recording, sensors=sensors)
         raise HaustraError(
             f"{recording.name}: its sensors are {', '.join(recording.sensors)}, but those of {owner} are "
             f"{', '.join(sensors)}. Use the same ids: `haustra shape convert` numbers them from the tip."

@@ -1,0 +1,85 @@
+"""Find the coloured spherical markers in one colour and depth frame (SEN paper, section 3.2)."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from haustra.shape.capture.camera import Lens
+
+HUE_SPREAD_DEG = 30
+LEAST_SATURATION, LEAST_VALUE = 80, 35  # Of 255. Below these, hue is noise.
+LEAST_PIXELS = 12
+LEAST_DEPTH_POINTS = 4
+WHOLE = (0.82, 1.25)  # Area against a whole sphere's. Hiding 18% moves the centre by a fifth of the radius.
+SPECK = 0.1
+FACING = 0.75  # Of the radius. Nearer the rim, depth cameras mix the sphere with what is behind it.
+ROUGHEST_MM = 1.2  # The standard error of the centre's range that still keeps it within 3 mm.
+
+
+@dataclass(frozen=True)
+class MarkerLook:
+    radius_mm: float = 8.0
+    hue_deg: float = 220.0
+    """On the colour wheel: 0 is red, 120 green, 240 blue."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    centre_mm: np.ndarray
+    doubt: str = ""
+    """Why the centre may be wrong, or nothing."""
+
+
+def along_ray(cloud_mm: np.ndarray, ray: np.ndarray, within_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """Of the points that lie close to a unit ray: how far along it they are, and how far to its side."""
+    along_mm = cloud_mm @ ray
+    aside_mm2 = np.einsum("ij,ij->i", cloud_mm, cloud_mm) - along_mm**2
+    close = aside_mm2 < within_mm**2
+    return along_mm[close], np.sqrt(aside_mm2[close].clip(0))
+
+
+def unit_ray(lens: Lens, pixel: np.ndarray) -> np.ndarray:
+    ray = lens.rays(pixel)[0]
+    return ray / np.linalg.norm(ray)
+
+
+def sphere_at(pixel: np.ndarray, cloud_mm: np.ndarray, lens: Lens, radius_mm: float) -> Sighting | None:
+    """The sphere whose centre is seen at this pixel, or None if there is no depth there."""
+    ray = unit_ray(lens, pixel)
+    along_mm, aside_mm = along_ray(cloud_mm, ray, FACING * radius_mm)
+    if not len(along_mm):
+        return None
+    # Each point of the surface gives the centre's range. The depth camera stands to one side, so it also
+    # sees things behind the sphere: keep the nearest group.
+    ranges_mm = along_mm + np.sqrt(radius_mm**2 - aside_mm**2)
+    ranges_mm = ranges_mm[np.abs(ranges_mm - np.quantile(ranges_mm, 0.3, method="lower")) < radius_mm]
+    poor = len(ranges_mm) < LEAST_DEPTH_POINTS or ranges_mm.std() > ROUGHEST_MM * np.sqrt(len(ranges_mm))
+    return Sighting(ranges_mm.mean() * ray, "little or noisy depth" if poor else "")
+
+
+def find_spheres(rgb: np.ndarray, cloud_mm: np.ndarray, lens: Lens, look: MarkerLook) -> list[Sighting]:
+    hue, saturation, value = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
+    wanted = np.abs((2 * np.arange(256) - look.hue_deg + 180) % 360 - 180) < HUE_SPREAD_DEG
+    mask = cv2.LUT(hue, wanted.astype(np.uint8)) & (saturation >= LEAST_SATURATION) & (value >= LEAST_VALUE)
+    sightings = []
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        hull = cv2.convexHull(outline)  # A highlight is white: it makes a hole, or a bite out of the rim.
+        moments = cv2.moments(hull)
+        if moments["m00"] < LEAST_PIXELS:
+            continue
+        pixel = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+        sighting = sphere_at(pixel, cloud_mm, lens, look.radius_mm)
+        if sighting is None:
+            continue
+        # The outline runs through the centres of the rim's pixels, a little inside the true edge.
+        area = moments["m00"] + 0.3 * cv2.arcLength(hull, closed=True)
+        depth_mm, range_mm = sighting.centre_mm[2], np.linalg.norm(sighting.centre_mm)
+        share = area / (np.pi * lens.fx * lens.fy * look.radius_mm**2 * range_mm / depth_mm**3)
+        if share > WHOLE[1]:
+            sightings.append(Sighting(sighting.centre_mm, "larger than one marker"))
+        elif share >= WHOLE[0]:
+            sightings.append(sighting)
+        elif share > SPECK:
+            sightings.append(Sighting(sighting.centre_mm, "partly hidden"))
+    return sightings

@@ -1,0 +1,1 @@
+"""Training the shape estimation network. `haustra.shape.estimators.sen` runs it without torch."""
