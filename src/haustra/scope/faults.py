@@ -38,8 +38,13 @@ class FaultFilter:
 
 
 def without_faults(recording: Recording) -> Recording:
-    """The recording with impossible and frozen poses missing, and directions of unit length."""
+    """The recording with impossible points and frozen poses missing, and directions of unit length."""
     position_mm, direction = np.empty_like(recording.position_mm), np.empty_like(recording.direction)
     for frame, poses in enumerate(map(FaultFilter(len(recording.sensors)), recording)):
         position_mm[frame], direction[frame] = poses.position_mm, poses.direction
-    return replace(recording, position_mm=position_mm, direction=direction)
+    markers_mm = recording.markers_mm
+    if markers_mm is not None:
+        markers_mm = np.where(
+            (np.abs(markers_mm) < FARTHEST_MM).all(axis=2, keepdims=True), markers_mm, np.nan
+        )
+    return replace(recording, position_mm=position_mm, direction=direction, markers_mm=markers_mm)

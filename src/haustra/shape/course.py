@@ -13,6 +13,7 @@ from haustra.scope.curve import inside, scope_curve
 from haustra.scope.recording import Poses
 from haustra.shape.estimator import TrainingSet
 from haustra.shape.layout import STEPS, Layout
+from haustra.shape.lost_sensors import example_scopes, with_stand_ins
 
 STATIONS = 24  # About 30 mm apart in the phantom: finer than a shaft bends.
 KNOTS = 20
@@ -48,7 +49,7 @@ def at_stations(
         return None
     used = inside(poses.position_mm, layout.anus)
     if len(used):
-        # The shaft's known lengths hold where a spline across a lost sensor would cut the corner.
+        # The shaft's own lengths are steadier than the spline's, and hold without the tip.
         tail_mm = curve.length_mm - curve.arc_mm[(len(used) - 1) * STEPS]
         length_mm = layout.offset_mm[used[-1]] + tail_mm
     else:
@@ -71,6 +72,8 @@ class UsualCourse:
     """(knots, stations * 3) weights of `bumps`, about `centre_mm`."""
     centre_mm: np.ndarray
     """(stations, 3)"""
+    examples: np.ndarray
+    """From `example_scopes`."""
 
     @classmethod
     def of(cls, training: TrainingSet) -> "UsualCourse":
@@ -93,7 +96,9 @@ class UsualCourse:
         course_mm = np.linalg.solve(
             weighted @ basis + np.eye(KNOTS), weighted @ (points_mm - centre_mm[:, None])
         )
-        return cls(station_mm, course_mm.swapaxes(0, 1).reshape(KNOTS, -1), centre_mm)
+        return cls(
+            station_mm, course_mm.swapaxes(0, 1).reshape(KNOTS, -1), centre_mm, example_scopes(training)
+        )
 
 
 class CourseFeatures:
@@ -112,7 +117,9 @@ class CourseFeatures:
     def __call__(self, poses: Poses) -> np.ndarray | None:
         """The frame's features, or None if no sensor works."""
         usual = self._usual
-        seen = at_stations(poses, self._layout, usual.station_mm)
+        seen = at_stations(
+            with_stand_ins(poses, self._layout, usual.examples), self._layout, usual.station_mm
+        )
         if seen is None:
             return None
         length_mm, points_mm, spanned = seen

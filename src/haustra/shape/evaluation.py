@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from haustra.errors import HaustraError
 from haustra.progress import progress
@@ -83,7 +83,7 @@ class Evaluation:
     def difference(self, method: str, baseline: str) -> dict[str, Any]:
         """The method's error less the baseline's, paired by run, with Student's 95% interval."""
         by_run_mm = self.by_run_mm(method) - self.by_run_mm(baseline)
-        margin_mm = stats.t.ppf(0.975, len(by_run_mm) - 1) * stats.sem(by_run_mm)
+        margin_mm = stdtrit(len(by_run_mm) - 1, 0.975) * by_run_mm.std(ddof=1) / np.sqrt(len(by_run_mm))
         return {
             "mean_mm": _plain(by_run_mm.mean()),
             "interval_mm": _plain(by_run_mm.mean() + np.array([-margin_mm, margin_mm])),

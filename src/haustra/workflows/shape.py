@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from haustra.errors import HaustraError, require_extra
 from haustra.progress import log
 from haustra.scope.formats import phantom
-from haustra.scope.reading import read_recording
+from haustra.scope.reading import RECORDING_IN_FOLDER, read_recording
 from haustra.scope.recording import Recording
 from haustra.shape.estimator import Estimator, ShapeEstimate, TrainingSet
 from haustra.shape.estimators.sen import PAST_FRAMES, Sen
@@ -51,8 +51,9 @@ def _read_all(paths: Sequence[StrPath]) -> list[Recording]:
 
 def keep_inputs(out: StrPath, inputs: Sequence[StrPath | None]) -> None:
     """Refuse to write a result over one of the files that it is made from."""
-    if Path(out).resolve() in {Path(path).resolve() for path in inputs if path}:
-        raise HaustraError(f"{out}: this is one of the inputs. Choose another name for --out.")
+    paths = [Path(path).resolve() for path in inputs if path]
+    if Path(out).resolve() in [*paths, *(path / RECORDING_IN_FOLDER for path in paths)]:
+        raise HaustraError(f"{out}: one of the inputs would be written over. Rename it, or change --out.")
 
 
 def train_shape(

@@ -113,11 +113,7 @@ def record_shape(
     `camera_start_s` is how far into the tracker's recording the first frame falls; by default it is found.
     """
     for name in (RECORDING_IN_FOLDER, DOUBTS):
-        if Path(out, name).resolve() in (
-            Path(tracker).resolve(),
-            corrections and Path(corrections).resolve(),
-        ):
-            raise HaustraError(f"{Path(out, name)}: this input would be written over. Give it another name.")
+        keep_inputs(Path(out, name), [tracker, corrections])
     centerline, surface_mm = read_centerline(Path(rig.centerline)), read_surface(Path(rig.surface))
     pictures = read_frames(Path(frames), read_calibration(Path(rig.calibration)))
     poses, tracker_alignment = _in_ct(

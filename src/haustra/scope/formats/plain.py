@@ -132,13 +132,10 @@ def _add(row: Row, readings: dict[str, Readings]) -> None:
         values[:3] = [row.number(column) for column in POSITION]
     elif row.text("status").casefold() not in ("", "ok"):
         values = [np.nan] * len(values)
-    elif absent := [column for column in VALUES[kind] if column not in row.cells]:
-        if row.text("x_mm"):
-            raise row.error(f"a {kind} needs {', '.join(absent)}. Add the columns, or complete the row.")
-    elif kind == "marker" and np.isnan(values).any():
-        values = [np.nan] * 3
+    elif np.isfinite(values[0]) and (absent := [column for column in VALUES[kind] if not row.text(column)]):
+        raise row.error(f"a {kind} needs {', '.join(absent)}. Complete the row, or correct its kind.")
     by_time, time_s = readings[kind].setdefault(name, {}), row.number("time_s")
-    if not np.array_equal(by_time.setdefault(time_s, values), values, equal_nan=True):
+    first = by_time.setdefault(time_s, values)
+    if first is not values and not np.array_equal(first, values, equal_nan=True):
         raise row.error(f"{kind} {name} has two different rows at {time_s:g} s. Remove one.")
-    if len(readings[kind]) > limits.SENSORS.most:
-        limits.SENSORS.check(len(readings[kind]), row.path)
+    limits.SENSORS.check(len(readings[kind]), row.path)

@@ -36,7 +36,7 @@ def recording_of_tools(
     return Recording(
         path.name.split(".igs.")[0].removesuffix(path.suffix),
         sensors,
-        time_s[new] - time_s[0],
+        (time_s[new] - time_s[0]).round(9),
         position_mm=matrices[..., :3, 3],
         direction=matrices[..., :3, 2],
         tracker_from_reference=reference,

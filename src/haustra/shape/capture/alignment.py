@@ -1,13 +1,12 @@
 """Register the tracker and the camera to the CT: paired points, then ICP (SEN paper, section 3.3)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from haustra.errors import HaustraError
-from haustra.progress import log
 from haustra.scope.curve import Curve, inside
 from haustra.scope.formats.plain import POSITION, POSITION_COLUMNS
 from haustra.scope.recording import Anus, Recording
@@ -19,7 +18,8 @@ from haustra.storage.tables import Row, read_table
 CT_POSITION, PIXEL = ("ct_x_mm", "ct_y_mm", "ct_z_mm"), ("u_px", "v_px")
 PIXEL_COLUMNS = {"u_px": ("u", "column"), "v_px": ("v", "row")}
 WORST_LANDMARKS_MM = 25.0  # No slip of the hand leaves more: the pairs or the axes are wrong.
-TRUSTED_SHIFT_MM = 10.0
+# A deformed colon drags ICP along with it, so ICP may move the landmarks only as far as they could be wrong.
+TRUSTED_SHIFT_MM, TRUSTED_RESIDUALS = 6.0, 3.0
 LANDMARK_PATCH_MM = 4.0
 ON_SURFACE_MM = 15.0  # After the paired points, depth that lies farther from the colon is something else.
 ICP_POINTS, ICP_KEEP = 3000, 0.8
@@ -36,12 +36,14 @@ class Alignment:
     """The residual of ICP, if it ran."""
     shift_mm: float | None = None
     """How far ICP then moved the landmarks, at most."""
+    icp_used: bool = False
 
     def __str__(self) -> str:
         paired = f"{self.device.capitalize()} to CT: landmarks leave {self.landmarks_mm:.1f} mm"
         if self.icp_mm is None:
             return f"{paired}."
-        return f"{paired}; ICP leaves {self.icp_mm:.1f} mm, and moved them by up to {self.shift_mm:.1f} mm."
+        verdict = "" if self.icp_used else ", more than they allow, so it is not used"
+        return f"{paired}; ICP leaves {self.icp_mm:.1f} mm and moves them by {self.shift_mm:.1f} mm{verdict}."
 
 
 def _landmarks(path: Path, device: str) -> list[Row]:
@@ -73,13 +75,11 @@ def _paired(path: Path, device: str, moving_mm: np.ndarray, rows: list[Row]) -> 
 def _refined(paired: Alignment, icp: Registration, landmarks_mm: np.ndarray) -> Alignment:
     before_mm = transform_points(paired.ct_from_device, landmarks_mm)
     shift_mm = np.linalg.norm(transform_points(icp.fixed_from_moving, landmarks_mm) - before_mm, axis=1).max()
-    if shift_mm > TRUSTED_SHIFT_MM:
-        log.warning(
-            "ICP moved the %s's landmarks by %.0f mm. If they were placed with care, use --no-icp.",
-            paired.device,
-            shift_mm,
-        )
-    return replace(paired, ct_from_device=icp.fixed_from_moving, icp_mm=icp.residual_mm, shift_mm=shift_mm)
+    used = bool(shift_mm <= max(TRUSTED_SHIFT_MM, TRUSTED_RESIDUALS * paired.landmarks_mm))
+    ct_from_device = icp.fixed_from_moving if used else paired.ct_from_device
+    return Alignment(
+        paired.device, ct_from_device, paired.landmarks_mm, icp.residual_mm, float(shift_mm), used
+    )
 
 
 def anus_of(centerline: Curve) -> Anus:

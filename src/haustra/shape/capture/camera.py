@@ -122,6 +122,9 @@ def read_frames(path: Path, calibration: Calibration) -> Frames:
     rows = read_table(path, {"time_s": ("time", "timestamp"), "color": ("colour", "rgb"), "depth": ()})
     if not rows:
         raise HaustraError(f"{path}: it lists no frames.")
+    for row in rows:
+        if not (row.text("color") and row.text("depth")):
+            raise row.error("it needs both a color and a depth file. Complete the row, or remove it.")
     time_s = np.array([row.number("time_s") for row in rows])
     for index in np.flatnonzero(np.diff(time_s) <= 0):
         raise rows[index + 1].error("its time is not after that of the row before. Sort the rows by time.")

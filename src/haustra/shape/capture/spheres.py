@@ -1,6 +1,8 @@
 """Find the coloured spherical markers in one colour and depth frame (SEN paper, section 3.2)."""
 
 from dataclasses import dataclass
+from heapq import nlargest
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -11,7 +13,10 @@ HUE_SPREAD_DEG = 30
 LEAST_SATURATION, LEAST_VALUE = 80, 35  # Of 255. Below these, hue is noise.
 LEAST_PIXELS = 12
 LEAST_DEPTH_POINTS = 4
-WHOLE = (0.82, 1.25)  # Area against a whole sphere's. Hiding 18% moves the centre by a fifth of the radius.
+MOST_PATCHES = 300
+USUAL = (0.4, 1.3)  # A marker's area in the picture, as a share of what its radius and distance give.
+WHOLE = (0.78, 1.6)  # Against the usual area. Hiding 22% moves the centre by a fifth of the radius.
+ROUND = 0.75  # Width over length. A disc with a quarter cut off has less.
 SPECK = 0.1
 FACING = 0.75  # Of the radius. Nearer the rim, depth cameras mix the sphere with what is behind it.
 ROUGHEST_MM = 1.2  # The standard error of the centre's range that still keeps it within 3 mm.
@@ -58,28 +63,35 @@ def sphere_at(pixel: np.ndarray, cloud_mm: np.ndarray, lens: Lens, radius_mm: fl
     return Sighting(ranges_mm.mean() * ray, "little or noisy depth" if poor else "")
 
 
-def find_spheres(rgb: np.ndarray, cloud_mm: np.ndarray, lens: Lens, look: MarkerLook) -> list[Sighting]:
+def _outlines(rgb: np.ndarray, hue_deg: float) -> list[dict[str, float]]:
+    """The moments of each patch of this hue. A highlight makes a white hole or bite, which the hull fills."""
     hue, saturation, value = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
-    wanted = np.abs((2 * np.arange(256) - look.hue_deg + 180) % 360 - 180) < HUE_SPREAD_DEG
+    wanted = np.abs((2 * np.arange(256) - hue_deg + 180) % 360 - 180) < HUE_SPREAD_DEG
     mask = cv2.LUT(hue, wanted.astype(np.uint8)) & (saturation >= LEAST_SATURATION) & (value >= LEAST_VALUE)
-    sightings = []
-    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        hull = cv2.convexHull(outline)  # A highlight is white: it makes a hole, or a bite out of the rim.
-        moments = cv2.moments(hull)
-        if moments["m00"] < LEAST_PIXELS:
-            continue
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    patches = (cv2.moments(cv2.convexHull(outline)) for outline in outlines)
+    return nlargest(MOST_PATCHES, (one for one in patches if one["m00"] >= LEAST_PIXELS), itemgetter("m00"))
+
+
+def find_spheres(rgb: np.ndarray, cloud_mm: np.ndarray, lens: Lens, look: MarkerLook) -> list[Sighting]:
+    found = []
+    for moments in _outlines(rgb, look.hue_deg):
         pixel = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-        sighting = sphere_at(pixel, cloud_mm, lens, look.radius_mm)
-        if sighting is None:
-            continue
-        # The outline runs through the centres of the rim's pixels, a little inside the true edge.
-        area = moments["m00"] + 0.3 * cv2.arcLength(hull, closed=True)
-        depth_mm, range_mm = sighting.centre_mm[2], np.linalg.norm(sighting.centre_mm)
-        share = area / (np.pi * lens.fx * lens.fy * look.radius_mm**2 * range_mm / depth_mm**3)
-        if share > WHOLE[1]:
+        if sighting := sphere_at(pixel, cloud_mm, lens, look.radius_mm):
+            depth_mm, range_mm = sighting.centre_mm[2], np.linalg.norm(sighting.centre_mm)
+            whole = np.pi * lens.fx * lens.fy * look.radius_mm**2 * range_mm / depth_mm**3
+            spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
+            narrow, wide = np.sqrt(np.linalg.eigvalsh(spread))
+            found.append((sighting, moments["m00"] / whole, narrow / wide))
+
+    # Blur takes a rim off every patch, so each is compared with the others.
+    usual = np.median([share for _, share, _ in found if USUAL[0] < share < USUAL[1]] or [1.0])
+    sightings = []
+    for sighting, share, roundness in found:
+        if share > WHOLE[1] * usual:
             sightings.append(Sighting(sighting.centre_mm, "larger than one marker"))
-        elif share >= WHOLE[0]:
+        elif share >= WHOLE[0] * usual and roundness >= ROUND:
             sightings.append(sighting)
         elif share > SPECK:
-            sightings.append(Sighting(sighting.centre_mm, "partly hidden"))
+            sightings.append(Sighting(sighting.centre_mm, "partly hidden, or not round"))
     return sightings

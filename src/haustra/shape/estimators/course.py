@@ -4,7 +4,7 @@
 runs vote, by being left out, on how far to trust each kind of feature, and set the 90% radii.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from itertools import product
 
 import numpy as np
@@ -17,7 +17,7 @@ from haustra.shape.folds import inner_folds
 from haustra.shape.mixed_model import Run, robust_evidence, solve, total
 
 NEAR_MM = 60.0  # A marker feels the scope within about a colon's width.
-BLIND_FOR_S = 5.0  # After this long with no sensor, the last estimate is worth no more than the mean shape.
+BLIND_FOR_S = 10.0  # After this long with no sensor, the last estimate is worth no more than the mean shape.
 
 # Standard deviations, in units of one row's noise.
 RUN_OFFSET, RUN_DRIFT, DRIFT_KNOTS = 0.6, 0.35, 8
@@ -39,9 +39,8 @@ class Course(Estimator):
 
     def start(self) -> Stream:
         arrays = self.arrays
-        features = CourseFeatures(
-            self.layout, UsualCourse(arrays["station_mm"], arrays["course_mm"], arrays["centre_mm"])
-        )
+        usual = UsualCourse(*(arrays[field.name] for field in fields(UsualCourse)))
+        features = CourseFeatures(self.layout, usual)
         level_mm, weights, radius_mm = arrays["level_mm"], arrays["weights"], arrays["radius_mm"]
         known_stray_mm = arrays["known_stray_mm"].item()
         blind = last = ShapeEstimate(arrays["mean_mm"], arrays["blind_radius_mm"])
@@ -52,8 +51,10 @@ class Course(Estimator):
             row = features(poses)
             if row is None:
                 doubt = min((poses.time_s - seen_s) / BLIND_FOR_S, 1.0)
-                widest_mm = np.maximum(last.radius_mm, blind.radius_mm)
-                return replace(last, radius_mm=(1 - doubt) * last.radius_mm + doubt * widest_mm)
+                return ShapeEstimate(
+                    (1 - doubt) * last.markers_mm + doubt * blind.markers_mm,
+                    (1 - doubt) * last.radius_mm + doubt * blind.radius_mm,
+                )
             # A scope that lies where none did in training may have moved the colon as far again.
             novel_mm = max(np.abs(row[STRAY]).max() - known_stray_mm, 0.0)
             last = ShapeEstimate(level_mm + (row @ weights).reshape(-1, 3), row[DEPTH] @ radius_mm + novel_mm)
