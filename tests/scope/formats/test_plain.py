@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from toy_colon import CT_FROM_TRACKER, toy_run
+
+from haustra.errors import HaustraError
+from haustra.scope.formats.plain import write_recording
+from haustra.scope.reading import read_recording
+
+HEADER = "time_s,kind,id,x_mm,y_mm,z_mm,dx,dy,dz,version\n"
+ROW = "0,sensor,1,1,2,3,0,0,1,1\n"
+
+
+def test_a_recording_survives_being_written_and_read(tmp_path):
+    run = toy_run(0, frames=20)
+    run.markers_mm[3, 2] = np.nan
+    run = replace(run, tracker_from_reference=np.tile(CT_FROM_TRACKER, (20, 1, 1)))
+    run.tracker_from_reference[5] = np.nan
+    write_recording(tmp_path / "recording.csv", run)
+    back = read_recording(tmp_path)
+    assert back.sensors == run.sensors
+    for field in ("time_s", "position_mm", "direction", "markers_mm", "tracker_from_reference"):
+        np.testing.assert_allclose(getattr(back, field), getattr(run, field), atol=1e-5)
+    assert back.anus.position_mm == pytest.approx(run.anus.position_mm)
+
+
+def test_a_typed_table_with_semicolons_and_rows_in_any_order_is_read(tmp_path):
+    (tmp_path / "run.csv").write_text(
+        "Run of Monday\n\nTime;Sensor;X (mm);Y (mm);Z (mm);dx;dy;dz;Status\n"
+        "0,5;10;1,5;2;3;0;0;2;ok\n0;10;1;2;3;0;0;1;OK\n0;2;4;5;6;0;1;0;\n0,5;2;9;9;9;0;1;0;INVALID\n"
+    )
+    run = read_recording(tmp_path / "run.csv")
+    assert run.sensors == ("2", "10")
+    np.testing.assert_equal(run.position_mm[1], [[np.nan] * 3, [1.5, 2, 3]])
+    assert run.direction[1, 1].tolist() == [0, 0, 1]
+    with pytest.raises(HaustraError, match="can be predicted but not trained"):
+        run.required_markers()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEADER, "no rows of kind sensor"),
+        (HEADER + ROW + "0,sensor,1,7,2,3,0,0,1,1", "row 3: sensor 1 has two different rows"),
+        (HEADER + ROW + "1,marker,1,1,2,3,,,,1", "marker at 1 s, but no sensor"),
+        (HEADER + ROW + "0,marker,0,1,2,3,,,,1", "from 1, at the cecum"),
+        (HEADER + ROW + "0,marker,9999999999,1,2,3,,,,1", "over the limit"),
+        (HEADER + "0,polyp,1,1,2,3,0,0,1,1", "kind is 'polyp'"),
+        (HEADER + "0,sensor,1,1,2,3,0,0,1,2", "Upgrade Haustra"),
+        ("time_s,id,x,y,z\n0,1,1,2,3", "needs dx, dy, dz"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, message):
+    (tmp_path / "run.csv").write_text(text)
+    with pytest.raises(HaustraError, match=message):
+        read_recording(tmp_path / "run.csv")
