@@ -7,6 +7,12 @@ class HaustraError(Exception):
     """Bad input or a bad request. The message says where, what, and what to do."""
 
 
+def one_line(error: HaustraError | OSError) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename}: " * bool(error.filename) + f"{error.strerror or error}."
+    return str(error)
+
+
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Raise, naming the install command, unless the optional `module` is installed."""
     if find_spec(module) is None:

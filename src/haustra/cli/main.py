@@ -9,7 +9,7 @@ import typer
 
 import haustra
 import haustra.cli
-from haustra.errors import HaustraError
+from haustra.errors import HaustraError, one_line
 
 
 def build_app() -> typer.Typer:
@@ -36,8 +36,5 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         build_app()(prog_name="haustra")
-    except HaustraError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"Error: {where}{error.strerror or error}.")
+    except (HaustraError, OSError) as error:
+        sys.exit(f"Error: {one_line(error)}")

@@ -101,9 +101,9 @@ class Matches:
         return float(self.sensitivity(allowed.min(), weights)) if len(allowed) else np.nan
 
     def best_threshold(self) -> float:
-        """The score with the best F1 at IoU 0.5."""
+        """The score with the best F1 at IoU 0.5; a half if no box is right."""
         f1 = np.cumsum(self.hits[:, 0]) / (np.arange(1, len(self.scores) + 1) + len(self.true_scores))
-        return float(self.scores[f1.argmax()])
+        return float(self.scores[f1.argmax()]) if self.hits.any() else 0.5
 
 
 def share_reaching(scores: np.ndarray, thresholds: np.ndarray | float, weights: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,7 +57,7 @@ class Hit:
 
 
 class Tracker:
-    def __init__(self, threshold: float, class_names: list[str]) -> None:
+    def __init__(self, threshold: float, class_names: Sequence[str] = ()) -> None:
         self.threshold, self._class_names = threshold, class_names
         self.findings: list[Finding] = []
         self.best: dict[Finding, Sighting] = {}
@@ -139,8 +140,8 @@ class Tracker:
         if boxes.scores[hit.box] > finding.confidence:
             finding.best_frame, finding.best_s, finding.file = frame.index, frame.time_s, frame.file
             finding.best_xyxy = tuple(boxes.xyxy[hit.box].round(1).tolist())
-            finding.confidence = float(boxes.scores[hit.box])
-            finding.label = self._class_names[boxes.classes[hit.box]]
+            finding.confidence = round(float(boxes.scores[hit.box]), 4)
+            finding.label = self._class_names[boxes.classes[hit.box]] if self._class_names else ""
             self.best[finding] = hit.sighting
 
 

@@ -1,8 +1,10 @@
 """Figures as plain text."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from haustra.detection.figures import FrameFigures
+from haustra.detection.summary import REPORT, Summary
 
 FIGURE_NAMES = {
     "images": "images",
@@ -39,3 +41,16 @@ def figure_table(columns: Mapping[str, FrameFigures]) -> str:
         [name, *(getattr(figures, key) for figures in columns.values())] for key, name in FIGURE_NAMES.items()
     ]
     return table([["", *columns], *rows])
+
+
+def result_lines(summary: Summary, folder: Path, most_findings: int) -> list[str]:
+    count, unit = len(summary.findings), "frame" if summary.is_video else "still"
+    lines = [
+        f"{summary.name}: {count} finding{'s' * (count != 1)} in {summary.frames:,} {unit}{'s' * (summary.frames != 1)}. "
+        + f"Partial: {summary.damage} " * summary.partial
+        + f"Report: {folder / REPORT}"
+    ]
+    for finding in summary.findings[:most_findings]:
+        where = f"{clock(finding.first_s)} to {clock(finding.last_s)}" if summary.is_video else finding.file
+        lines.append(f"  {finding.id}. {finding.label}, {where}, confidence {finding.confidence:.2f}")
+    return lines

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 
@@ -29,7 +30,7 @@ FATAL_ONLY = 4
 class ModelInfo:
     recipe: str
     size_px: int
-    """The input is the field of view, stretched to a square of this side, as RGB bytes."""
+    """The input is the field of view, stretched to a square of this side."""
     class_names: list[str]
     threshold: float
     """The operating point: the score from which a box counts."""
@@ -38,6 +39,11 @@ class ModelInfo:
 
     def to_json(self) -> str:
         return json.dumps(FORMAT.stamp(asdict(self)))
+
+
+def as_input(rgb: np.ndarray) -> np.ndarray:
+    """The graph takes a fourth channel, and ignores it: its int8 kernels want channels in fours."""
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)[None]
 
 
 class Model:
@@ -74,7 +80,7 @@ class Model:
 
     def run(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Boxes (n, 4) as shares of the picture, scores (n, classes), and the log odds that it is no colon."""
-        xyxy, scores, elsewhere = self._session.run(None, {"picture": rgb[None]})
+        xyxy, scores, elsewhere = self._session.run(None, {"picture": as_input(rgb)})
         return xyxy[0], scores[0], elsewhere.item()
 
 

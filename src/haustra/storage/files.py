@@ -12,6 +12,7 @@ from haustra.errors import HaustraError
 from haustra.storage import limits
 
 StrPath = str | os.PathLike[str]
+SCRATCH = ".unfinished-"
 
 
 def existing(path: StrPath) -> Path:
@@ -46,8 +47,14 @@ def number_order(name: object) -> list[str | int]:
 def _scratch(folder: Path) -> Iterator[Path]:
     """A hidden folder on the same disk as `folder`, so that a rename out of it is atomic."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as name:
         yield Path(name)
+
+
+def sweep(folder: Path) -> None:
+    """Remove the drafts that a killed run left in `folder`."""
+    for scratch in folder.glob(f"{SCRATCH}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _commit(draft: Path, path: Path) -> None:
@@ -69,12 +76,13 @@ def replacing_files(folder: Path, outdated: tuple[str, ...] = ()) -> Iterator[Pa
     """Yield an empty folder. If the block ends without an error, what it holds moves into `folder`.
 
     Names in `outdated` that were not written again are removed then. The user's own files stay.
+    The first of them moves last, so it can stand for the whole.
     """
     was_there = folder.exists()
     try:
         with _scratch(folder) as scratch:
             yield scratch
-            written = sorted(scratch.iterdir())
+            written = sorted(scratch.iterdir(), key=lambda draft: draft.name in outdated[:1])
             for name in set(outdated) - {draft.name for draft in written}:
                 _remove(folder / name)
             for draft in written:

@@ -23,3 +23,4 @@ ARRAY_BYTES = Limit(2_000_000_000, "bytes")  # Of a saved model or plan; the lar
 SENSORS = Limit(256, "sensors")  # Trackers have up to 32.
 MESSAGE_BYTES = Limit(64_000_000, "bytes in a message")  # A raw 4K picture over OpenIGTLink has 25 MB.
 POSE_RATE = Limit(20_000, "poses a second")  # 32 sensors at 400 Hz give 12,800.
+SILENT_S = Limit(60, "seconds without a frame")  # Then a decoder has hung: an 8K frame takes under a second.

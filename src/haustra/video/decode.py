@@ -91,7 +91,7 @@ class VideoFile:
                     time_s = max(stamp * tick_s - origin_s, last_s + 1e-3)
                 last_s = time_s
                 aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
-                yield time_s, DecodedPicture(frame, float(aspect))
+                yield round(time_s, 6), DecodedPicture(frame, float(aspect))
 
     def _decoded(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         faults, started, end_s = 0, False, 0.0

@@ -1,15 +1,15 @@
 """DICOM stills, multi-frame images and embedded video. Only pixels and frame times are read."""
 
 import io
-import struct
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.errors import InvalidDicomError
 from pydicom.pixels import apply_color_lut, iter_pixels
 from pydicom.uid import MPEGTransferSyntaxes
 
@@ -18,7 +18,9 @@ from haustra.storage import limits
 from haustra.video.decode import USUAL_RATE_HZ, VideoFile
 from haustra.video.picture import Frame, RgbPicture
 
-UNREADABLE = (InvalidDicomError, AttributeError, EOFError, RuntimeError, ValueError, struct.error)
+# pydicom's warnings quote the values of odd tags, which can be a patient's.
+warnings.filterwarnings("ignore", module="pydicom")
+
 PIXEL_DATA_HEADER_BYTES = 12
 ITEM_TAG = b"\xfe\xff\x00\xe0"
 
@@ -32,7 +34,9 @@ def open_dicom(path: Path) -> "DicomFrames | VideoFile":
         frames = DicomFrames(path, header)
         if header.file_meta.TransferSyntaxUID not in MPEGTransferSyntaxes:
             return frames
-    except UNREADABLE:
+    except (HaustraError, PermissionError):
+        raise
+    except Exception:  # A damaged header fails in any way.
         raise HaustraError(f"{path}: this DICOM file holds no picture, or it is damaged.") from None
     content = _Fragments(path, pixels_at + PIXEL_DATA_HEADER_BYTES)
     video = VideoFile(path, io.BufferedReader(content), frames.stated_rate_hz)
@@ -57,12 +61,11 @@ class DicomFrames:
 
     def frames(self, threads: int | None = None) -> Iterator[Frame]:
         count = 0
-        try:
-            for count, pixels in enumerate(iter_pixels(self.path), start=1):
+        with suppress(Exception):  # What was lost is told below, whichever way its decoder failed.
+            for pixels in iter_pixels(self.path):
                 file = "" if self.is_video else self.path.name
-                yield Frame(count - 1, self._time_s(count - 1), RgbPicture(self._rgb(pixels)), file)
-        except UNREADABLE:
-            pass
+                yield Frame(count, self._time_s(count), RgbPicture(self._rgb(pixels)), file)
+                count += 1
         if not count:
             coding = self._header.file_meta.TransferSyntaxUID.name
             raise HaustraError(

@@ -11,7 +11,7 @@ from haustra.video.picture import WHOLE, Frame, Picture, Region
 GRID = (192, 144)  # Every screen is judged at this size, so a change of resolution changes nothing.
 SURROUND_LEVEL = 44  # Processors' surrounds are black or dark grey, up to about 35.
 SMALLEST_SHARE = 0.06  # Of the screen. Inset pictures take about 3%, and a small field 20%.
-LOOK_EVERY_S = 0.2
+LOOK_EVERY_S = 0.19  # Five times a second, however timestamps are rounded.
 MEMORY_S = 20.0  # No side of a real field stays dark for this long.
 
 

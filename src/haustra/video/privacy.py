@@ -7,7 +7,7 @@ import numpy as np
 
 from haustra.video.field import NO_FIELD, Field, Screen, disc
 from haustra.video.picture import Frame, Region, cropped
-from haustra.video.text import TextMemory, strokes, text_lines
+from haustra.video.text import TextMemory, strokes, text_mask
 
 CANVAS = (736, 640)  # Fields are 1.1 to 1.25 times as wide as high.
 SMEAR_CELL_PX = 32  # Text is replaced by the mean colours of cells this wide, which no letter survives.
@@ -57,7 +57,7 @@ class Redactor:
         inside = (cv2.resize(cropped(outline, field.region) * 255, (width, height)) > 160).view(np.uint8)
         marks = strokes(rgb) & inside
         self._memory.learn(rgb, marks, field.region)
-        return View(field.region, rgb, inside, text_lines(marks))
+        return View(field.region, rgb, inside, text_mask(rgb, marks, inside))
 
     def canvas(self, view: View | None) -> Canvas:
         rgb = np.zeros((*CANVAS[::-1], 3), np.uint8)

@@ -1,7 +1,7 @@
 """Anything on disk that holds frames, behind one interface."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -76,11 +76,11 @@ def open_source(path: Path, fps: float | None = None) -> Source:
     return ImageFiles(path, [path], None) if is_image(path) else VideoFile(path)
 
 
-def sources_under(path: Path, skip: Path | None = None) -> list[Path]:
-    """Each video file and each folder of images in a tree, but not in the folder `skip`. A file is itself."""
+def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:
+    """Each video file and each folder of images in a tree, but for the folders in `skip`. A file is itself."""
     if not path.is_dir():
         return [path]
-    if path.resolve() == skip:
+    if path.resolve() in skip:
         return []
     found = [path] if any(map(is_image, path.iterdir())) else []
     for child in sorted(path.iterdir(), key=lambda child: number_order(child.name)):

@@ -10,9 +10,14 @@ import numpy as np
 from haustra.video.picture import Region, cropped
 
 STROKE_PX = 9  # Wider than any stroke of a letter.
-LIGHT_CONTRAST = 28
-DARK_CONTRAST = 60  # In red, where vessels hardly show.
+LIGHT_CONTRAST = 40
+DARK_SHARE = 0.3  # Of the red around it: vessels hardly show in red.
 LETTER_GAP_PX = 13
+WINDOW_PX, BAND_PX = 81, 4  # Strokes are counted in windows of this width and height.
+LEAST_STROKES = 4
+QUIET_SHARE = 0.15
+TALLEST_PX = 20
+CORE_PX = (15, 4)
 MEMORY_GRID = (960, 720)
 MOVED_LEVELS = 6.0  # The mean change, of 255, that tells a new view from a held or frozen one.
 MEMORY_LOOKS = 12
@@ -30,26 +35,33 @@ def strokes(rgb: np.ndarray) -> np.ndarray:
     across = _box(STROKE_PX, 1)
     light = cv2.max(*(cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, across) for plane in (green, blue)))
     dark = cv2.morphologyEx(red, cv2.MORPH_BLACKHAT, across)
-    return ((light > LIGHT_CONTRAST) | (dark > DARK_CONTRAST)).view(np.uint8)
+    dark_enough = cv2.convertScaleAbs(cv2.add(red, dark), alpha=DARK_SHARE, beta=4)
+    return ((light > LIGHT_CONTRAST) | (dark > dark_enough)).view(np.uint8)
 
 
-def text_lines(strokes: np.ndarray) -> np.ndarray:
-    """A mask over rows of strokes."""
-    upright = cv2.morphologyEx(strokes, cv2.MORPH_OPEN, _box(1, 3))
-    joined = cv2.morphologyEx(upright, cv2.MORPH_CLOSE, _box(LETTER_GAP_PX, 1))
-    bars = cv2.morphologyEx(joined, cv2.MORPH_OPEN, _box(25, 5))
-    mask, columns = np.zeros_like(strokes), np.zeros(strokes.shape[1], np.uint8)
-    for outline in cv2.findContours(bars, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(outline)
-        inside = upright[top : top + height, left : left + width]
-        strokes_per_row = np.count_nonzero(inside[:, 1:] > inside[:, :-1]) / height
-        if strokes_per_row >= 3 and width >= 1.5 * height:
-            reach_x, reach_y = 2 * height + LETTER_GAP_PX, height // 2 + 3  # Lone letters; tails and accents.
-            rows = slice(max(top - reach_y, 0), top + height + reach_y)
-            across = slice(max(left - reach_x, 0), left + width + reach_x)
-            mask[rows, across] = columns[across] = 1
-    # Text comes in columns, so strokes above and below a line are taken for fainter lines.
-    return mask | cv2.dilate(upright & columns, _box(2 * LETTER_GAP_PX + 1, 13)) if columns.any() else mask
+def text_mask(rgb: np.ndarray, marks: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Where one picture has text, given its `strokes`. Large letters are found at half the size."""
+    half = cv2.resize(rgb[: len(rgb) & ~1, : rgb.shape[1] & ~1], None, None, 0.5, 0.5, cv2.INTER_AREA)
+    large = _lines(strokes(half) & inside[1::2, 1::2])
+    return _lines(marks) | cv2.resize(large, marks.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _lines(strokes: np.ndarray) -> np.ndarray:
+    """A mask over rows of strokes that have an empty band above and below. Glints lie in clouds."""
+    starts = cv2.subtract(strokes, np.roll(strokes, 1, axis=1))
+    count = cv2.boxFilter(starts, -1, (WINDOW_PX, BAND_PX), normalize=False)
+    busy, quiet = count >= LEAST_STROKES * BAND_PX, cv2.convertScaleAbs(count, alpha=QUIET_SHARE)
+    tops, bottoms = (busy & (np.roll(count, step * (BAND_PX + 1), axis=0) <= quiet) for step in (1, -1))
+    under_a_top = cv2.dilate(tops.view(np.uint8), _box(9, TALLEST_PX), anchor=(4, TALLEST_PX - 1))
+    over_a_bottom = cv2.dilate(bottoms.view(np.uint8), _box(9, TALLEST_PX), anchor=(4, 0))
+    cores = cv2.erode(under_a_top & over_a_bottom & busy, _box(*CORE_PX))
+    if not cv2.countNonZero(cores):
+        return cores
+    # Strokes near a line are taken for the rest of it, and for fainter lines of the same block.
+    near = cv2.dilate(cores, _box(3 * WINDOW_PX, 2 * TALLEST_PX)) | cv2.dilate(
+        cores, _box(WINDOW_PX, 7 * TALLEST_PX)
+    )
+    return cv2.dilate(cores | (strokes & near), _box(2 * LETTER_GAP_PX + 1, 11))
 
 
 class TextMemory:

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from onnx.helper import make_node
+from onnx.numpy_helper import from_array, to_array
 from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
 from torch import Tensor, nn
 
-from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo
-from haustra.training.ivy.network import Network
+from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input
+from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD, Network
 from haustra.training.ivy.weights import weights_as_text
 
 OPSET = 17
@@ -27,7 +29,7 @@ class _Deployed(nn.Module):
         self.network, self.scene_probe = network, scene_probe
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        xyxy, scores, gist = self.network.predict(picture)
+        xyxy, scores, gist = self.network.predict(picture[..., :3])
         return xyxy, scores, self.scene_probe(gist)
 
 
@@ -47,7 +49,7 @@ def export_graph(network: Network, scene_probe: nn.Linear, example: np.ndarray, 
     with _quiet():
         torch.onnx.export(
             _Deployed(network, scene_probe).cpu().eval(),
-            (torch.from_numpy(example[None]),),
+            (torch.from_numpy(as_input(example)),),
             path,
             input_names=["picture"],
             output_names=["xyxy", "scores", "elsewhere"],
@@ -61,7 +63,7 @@ class _Pictures(CalibrationDataReader):
         self._left = iter(pictures)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(({"picture": picture[None]} for picture in self._left), None)
+        return next(({"picture": as_input(picture)} for picture in self._left), None)
 
 
 def quantise(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
@@ -72,13 +74,47 @@ def quantise(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
             path,
             _Pictures(pictures),
             op_types_to_quantize=QUANTISED,
-            nodes_to_exclude=[name for name in names if name.startswith((*KEPT_IN_FLOAT, "/Add_3"))],
+            nodes_to_exclude=[name for name in names if name.startswith(KEPT_IN_FLOAT)],
             per_channel=True,
             reduce_range=True,  # With 8-bit weights, sums overflow on processors that have AVX2 only.
             activation_type=QuantType.QUInt8,
             calibrate_method=CalibrationMethod.MinMax,
-            extra_options={"CalibMovingAverage": True, "CalibMaxIntermediateOutputs": None},
+            extra_options={"CalibMovingAverage": True},
         )
+    model = onnx.load(path)
+    _feed_bytes(model.graph)
+    onnx.save(model, path)
+
+
+def _feed_bytes(graph: onnx.GraphProto) -> None:
+    """Give the first convolution the picture's own bytes, and no weight for the fourth channel.
+
+    The runtime's fast int8 kernel wants channels in fours; with three, this layer takes a quarter of the time.
+    """
+    stem = next(node for node in graph.node if node.op_type == "Conv")
+    makers = {output: node for node in graph.node for output in node.output}
+    kernel = next(each for each in graph.initializer if each.name == makers[stem.input[1]].input[0])
+    kernel.CopyFrom(from_array(np.pad(to_array(kernel), [(0, 0), (0, 1), (0, 0), (0, 0)]), kernel.name))
+    constants = {
+        "bytes_scale": np.float32(1 / PIXEL_SPREAD),
+        "bytes_zero": np.uint8(PIXEL_MEAN),
+    }
+    graph.initializer.extend(from_array(np.asarray(value), name) for name, value in constants.items())
+    old, name = [], stem.input[0]
+    while name != "picture":
+        old.append(makers[name])
+        name = makers[name].input[0]
+    for node in old:
+        graph.node.remove(node)
+    new = [
+        make_node("Transpose", ["picture"], ["channels_first"], perm=[0, 3, 1, 2]),
+        make_node("DequantizeLinear", ["channels_first", "bytes_scale", "bytes_zero"], [stem.input[0]]),
+    ]
+    for node in reversed(new):
+        graph.node.insert(0, node)
+    used = {name for node in graph.node for name in node.input}
+    for unused in [each for each in graph.initializer if each.name not in used]:
+        graph.initializer.remove(unused)
 
 
 def describe(path: Path, info: ModelInfo, network: Network) -> None:

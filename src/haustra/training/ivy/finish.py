@@ -21,7 +21,6 @@ from haustra.training.ivy.session import Run
 INT8_MAY_COST_AP50 = 0.01
 CALIBRATION_PICTURES = 200
 MOST_PROBE_PICTURES = 1000
-UNTRAINED_THRESHOLD = 0.5  # For a model that finds nothing in the validation data.
 
 
 def judge(model: Model, samples: Sequence[Sample]) -> Matches:
@@ -55,5 +54,4 @@ def write_model(
             if before - after <= INT8_MAY_COST_AP50:
                 small.replace(draft)
                 matches = rounded
-        threshold = matches.best_threshold() if matches.hits.any() else UNTRAINED_THRESHOLD
-        describe(draft, replace(info, threshold=round(threshold, 3)), network)
+        describe(draft, replace(info, threshold=round(matches.best_threshold(), 3)), network)

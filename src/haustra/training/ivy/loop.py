@@ -49,7 +49,8 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 class Trainer:
-    def __init__(self, network: Network, batches: Batches, device: torch.device) -> None:
+    def __init__(self, network: Network, batches: Batches, device: torch.device, checkpoint: Path) -> None:
+        self.checkpoint = checkpoint
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.batches, self.recipe, self.device = batches, batches.recipe, device
@@ -66,12 +67,10 @@ class Trainer:
             for module in (self.average, self.network)
         )
 
-    def run(
-        self, checkpoint: Path, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]
-    ) -> Network:
-        """Train, going on from `checkpoint` if it exists, and return the averaged network."""
-        if checkpoint.exists():
-            self._load(checkpoint)
+    def run(self, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]) -> Network:
+        """Train, going on from the checkpoint if it exists, and return the averaged network."""
+        if self.checkpoint.exists():
+            self._load()
         steps, saved_at = self.batches.steps, time.monotonic()
         rounds = int(np.clip(steps // LEAST_STEPS_PER_ROUND, 1, MOST_ROUNDS))
         with progress("Training", steps, self.step) as advance:
@@ -83,11 +82,12 @@ class Trainer:
                     self._learn(batch)
                     if self.step == end:
                         losses = self.losses[start:end].mean(dim=0).tolist()
-                        self.curves.append(Point(end, losses[0], losses[1], self._ap50(validation)))
+                        ap50 = self.judge(validation).average_precision() if validation else np.nan
+                        self.curves.append(Point(end, losses[0], losses[1], ap50))
                         if not self.batches.rank:
                             on_round(self.curves)
                     if self.step == end or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
-                        self._save(checkpoint)
+                        self._save()
                         saved_at = time.monotonic()
                     advance(1)
         return self.average
@@ -129,12 +129,10 @@ class Trainer:
             found += [distinct(*pair, LOWEST_SCORE) for pair in pairs]
         return found
 
-    def _ap50(self, samples: Sequence[Sample]) -> float:
-        if not samples:
-            return np.nan
-        return Matches.of([sample.xyxy for sample in samples], self._detect(samples)).average_precision()
+    def judge(self, samples: Sequence[Sample]) -> Matches:
+        return Matches.of([sample.xyxy for sample in samples], self._detect(samples))
 
-    def _save(self, checkpoint: Path) -> None:
+    def _save(self) -> None:
         if self.batches.rank:
             return
         state = {
@@ -146,11 +144,11 @@ class Trainer:
             "losses": self.losses,
             "curves": [vars(point) for point in self.curves],
         }
-        with replacing(checkpoint) as draft:
+        with replacing(self.checkpoint) as draft:
             torch.save(state, draft)
 
-    def _load(self, checkpoint: Path) -> None:
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    def _load(self) -> None:
+        state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
         self.optimiser.load_state_dict(state["optimiser"])

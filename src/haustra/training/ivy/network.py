@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import timm
 import torch
 from torch import Tensor, nn
+
+PIXEL_MEAN, PIXEL_SPREAD = (
+    114,
+    57.6,
+)  # ImageNet's. One pair for all colours is several times as fast as three.
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,14 @@ class Network(nn.Module):
         raise NotImplementedError
 
 
+def imagenet_backbone(name: str, pretrained: bool | Path, **options: Any) -> Any:
+    """A timm model, with random weights, the hub's, or a local file's."""
+    source = {"file": str(pretrained)} if isinstance(pretrained, Path) else None
+    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=source, **options)
+
+
 def normalised(pictures: Tensor) -> Tensor:
-    """Channels first, with ImageNet's mean and spread. One pair for all colours is several times as fast."""
-    return ((pictures.float() - 114) / 57.6).permute(0, 3, 1, 2)
+    return ((pictures.float() - PIXEL_MEAN) / PIXEL_SPREAD).permute(0, 3, 1, 2)
 
 
 def gist(maps: Sequence[Tensor]) -> Tensor:

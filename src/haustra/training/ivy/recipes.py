@@ -9,12 +9,14 @@ import numpy as np
 import torch
 
 from haustra.errors import HaustraError
-from haustra.training.ivy.augment import Augmented, like_video
+from haustra.training.ivy.augment import Augmented, flipped, like_video
 from haustra.training.ivy.mixup import Discrete, Mixup
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample
 from haustra.training.ivy.small import SmallDetector
 
+MIXUP = Discrete(c=0.5, p=0.2)  # The paper's best, and its γ (Table 1).
+GAMMA = 0.01
 TUNING_RATE = 0.25  # A higher one makes a model forget other hospitals.
 
 
@@ -41,8 +43,8 @@ class Recipe:
     average_over: float
     """The weights that are kept are a moving average over this share of the steps."""
     try_int8: bool
-    mixup: Mixup | None = Discrete(c=0.5, p=0.2)
-    gamma: float = 0.01
+    mixup: Mixup | None = MIXUP
+    gamma: float = GAMMA
     """TCR's weight."""
 
     def steps_for(self, stills: int) -> int:
@@ -80,8 +82,38 @@ DEFAULT = Recipe(
 )
 
 
+def _paper_network(classes: int, pretrained: bool | Path) -> Network:
+    from haustra.training.ivy.faster_rcnn import PaperDetector
+
+    return PaperDetector(classes, pretrained)
+
+
+def _paper_schedule(done: float) -> float:
+    """Tenfold drops after 16 and 22 of 26 epochs. The paper names no warm-up; we add the usual one."""
+    return min(done / 0.06, 1.0) * 0.1 ** ((done >= 16 / 26) + (done >= 22 / 26))
+
+
+PAPER = Recipe(
+    name="paper",
+    network=_paper_network,
+    size_px=640,
+    early_size_px=640,
+    augment=flipped,
+    stills_per_step=8,
+    clear_per_step=0,
+    triplets_per_step=4,
+    epochs=26,
+    tuning_epochs=26,
+    optimiser=lambda weights, rate: torch.optim.SGD(weights, rate, momentum=0.9, weight_decay=1e-4),
+    learning_rate=1e-2,
+    schedule=_paper_schedule,
+    average_over=0.0,
+    try_int8=False,
+)
+
+
 def recipe_named(name: str) -> Recipe:
-    recipes = {recipe.name: recipe for recipe in (DEFAULT,)}
+    recipes = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
     if name not in recipes:
         raise HaustraError(f"There is no recipe {name!r}. Choose from: {', '.join(recipes)}.")
     return recipes[name]

@@ -5,7 +5,7 @@ stand in for rooms and faces, of which no unit should have to collect pictures.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
+from haustra.simulation.camera import TILE_MM, Camera, Gaze, Polyp
 from haustra.training.ivy.augment import flipped, like_video
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample, packed
@@ -53,7 +54,8 @@ def fit_scene_probe(network: Network, colon: Sequence[Sample], size: int, count:
     random = np.random.default_rng(seed)
     field = cv2.resize(disc(64)[6:-6, 6:-6], (size, size))[..., None]
     others = (Sample(packed(other_scene(size, random) * (field if n % 3 else 1))) for n in range(count))
-    inside = _gists(network, (colon[n] for n in random.integers(len(colon), size=count)), size, random)
+    real = (colon[index] for index in random.integers(len(colon), size=count - count // 20))
+    inside = _gists(network, chain(real, _drawn_colons(count // 20, random)), size, random)
     gists = torch.cat([inside, _gists(network, others, size, random)])
     mean, spread = gists.mean(dim=0), gists.std(dim=0) + 1e-3
     fitted = LogisticRegression(C=0.1, max_iter=500).fit((gists - mean) / spread, np.repeat([0, 1], count))
@@ -61,6 +63,15 @@ def fit_scene_probe(network: Network, colon: Sequence[Sample], size: int, count:
     probe.weight[:] = torch.from_numpy(fitted.coef_) / spread
     probe.bias[:] = -(inside @ probe.weight[0]).quantile(1 - BLANKED_SHARE)
     return probe
+
+
+def _drawn_colons(count: int, random: np.random.Generator) -> Iterator[Sample]:
+    """A phantom's or a simulator's smooth walls are no secret either."""
+    camera = Camera(TILE_MM, [Polyp(TILE_MM / 2, 0.0)], seed=int(random.integers(1, 2**31)))
+    for _ in range(count):
+        yield Sample(
+            packed(cv2.resize(camera.render(Gaze(*random.uniform(0, [TILE_MM, 7, 0.6]))), (320, 320)))
+        )
 
 
 @torch.no_grad()

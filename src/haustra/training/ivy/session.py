@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import logging
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ import torch.distributed
 from haustra.errors import HaustraError
 from haustra.progress import log
 from haustra.runtime.model import Model
+from haustra.storage.files import sweep
 from haustra.training.ivy.batches import Batches
 from haustra.training.ivy.loop import Point, Trainer
 from haustra.training.ivy.network import Network
@@ -54,6 +56,9 @@ class Run:
 
     def network(self) -> Network:
         torch.manual_seed(self.seed)
+        logging.getLogger("timm").setLevel(
+            logging.ERROR
+        )  # It reports the classifier that a backbone leaves out.
         if self.parent:
             return inherit(self.recipe.network(len(self.class_names), False), self.parent, self.class_names)
         try:
@@ -75,12 +80,13 @@ def fit(
     _keep_freed_memory()
     with _process_group() as (rank, processes, device):
         checkpoint = folder / f"checkpoint-{run.fingerprint(processes)}.pt"
+        if not rank:
+            sweep(folder)
         if checkpoint.exists():
             log.info("Going on from %s", checkpoint.name)
-        trainer = Trainer(
-            run.network(), Batches(run.data, run.recipe, run.steps, run.seed, rank, processes), device
-        )
-        trainer.run(checkpoint, validation, on_round)
+        batches = Batches(run.data, run.recipe, run.steps, run.seed, rank, processes)
+        trainer = Trainer(run.network(), batches, device, checkpoint)
+        trainer.run(validation, on_round)
     return trainer
 
 

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from haustra.training.ivy.dense_loss import dense_loss
-from haustra.training.ivy.network import Network, Target, gist, normalised
+from haustra.training.ivy.network import Network, Target, gist, imagenet_backbone, normalised
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTH = 64
@@ -40,13 +39,7 @@ def _separable(kernel: int) -> nn.Sequential:
 class SmallDetector(Network):
     def __init__(self, classes: int, pretrained: bool | Path) -> None:
         super().__init__()
-        self.backbone = timm.create_model(
-            BACKBONE,
-            pretrained=bool(pretrained),
-            pretrained_cfg_overlay={"file": str(pretrained)} if isinstance(pretrained, Path) else None,
-            features_only=True,
-            out_indices=(2, 3, 4),
-        )
+        self.backbone = imagenet_backbone(BACKBONE, pretrained, features_only=True, out_indices=(2, 3, 4))
         self.lateral = nn.ModuleList(map(_pointwise, self.backbone.feature_info.channels()))
         self.context = nn.Conv2d(WIDTH, WIDTH, 1)
         self.merge = nn.ModuleList(

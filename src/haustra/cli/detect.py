@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+EXIT_FAILED, EXIT_PARTIAL = 1, 3
+MOST_LISTED = 20
+
+ModelFile = Annotated[Path | None, Option(metavar="FILE", help="[default: the shipped model]")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda or coreml.")]
+
+
+def detect(
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="INPUT...", help="Videos, stills, DICOM files or folders. [default: a synthetic clip]"
+        ),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets a folder for each input.")] = Path("results"),
+    model: ModelFile = None,
+    min_score: Annotated[
+        float | None, Option(metavar="S", help="List boxes from this score up; 0.01 is enough for AP.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="S", help="The score that makes a finding. [default: the model's]")
+    ] = None,
+    fps: Annotated[
+        float | None, Option(metavar="N", help="Read folders of images as video at this rate.")
+    ] = None,
+    no_video: Annotated[bool, Option("--no-video", help="Leave out annotated.mp4, which is faster.")] = False,
+    device: Device = "cpu",
+    pseudonyms: Annotated[
+        Path | None, Option(metavar="KEY", help="Replace file names, and keep the key in this CSV file.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Find polyps in video and stills.
+
+    The exit status is 1 if an input failed, and 3 if one could be read only in part.
+    """
+    from haustra.pages.text import result_lines
+    from haustra.workflows.detect import detect
+
+    results = detect(
+        inputs or (), out, model=model, min_score=min_score, threshold=threshold, fps=fps, video=not no_video,
+        device=device, pseudonyms=pseudonyms, scheduler=scheduler,
+    )  # fmt: skip
+    for result in results:
+        if result.summary:
+            print(
+                *result_lines(result.summary, result.folder, MOST_LISTED if len(results) == 1 else 0),
+                sep="\n",
+            )
+    if len(results) > 1:
+        print(f"All of them: {out / 'index.html'}")
+    if any(result.error for result in results):
+        raise typer.Exit(EXIT_FAILED)
+    if any(result.summary and result.summary.partial for result in results):
+        raise typer.Exit(EXIT_PARTIAL)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(detect)

@@ -1,0 +1,32 @@
+"""The rows of the paper's Tables 1 and 2, as changes to a recipe."""
+
+from dataclasses import dataclass, replace
+
+from haustra.training.ivy.mixup import Beta, Discrete, Mixup
+from haustra.training.ivy.recipes import GAMMA, MIXUP, Recipe
+
+
+@dataclass(frozen=True)
+class Variant:
+    mixup: Mixup | None
+    gamma: float = 0.0
+
+    def applied_to(self, recipe: Recipe) -> Recipe:
+        """As in the paper, video reaches the network through MixupDet and TCR alone."""
+        return replace(recipe, mixup=self.mixup, gamma=self.gamma, clear_per_step=0)
+
+
+TABLE_1 = {
+    "Base": Variant(None),
+    "MixupDet": Variant(MIXUP),
+    "TCR": Variant(None, GAMMA),
+    "MixupDet + TCR": Variant(MIXUP, GAMMA),
+}
+TABLE_2 = {
+    "Base": Variant(None),
+    **{f"Beta, α = {alpha}": Variant(Beta(alpha)) for alpha in (0.02, 0.05, 0.1, 0.2, 0.5)},
+    **{
+        f"Discrete, c = {c}, p = {p}": Variant(Discrete(c, p))
+        for c, p in ((0.1, 1.0), (0.2, 1.0), (0.5, 0.2))
+    },
+}

@@ -1,0 +1,78 @@
+"""One input's work, as a description that can be sent to another process, and its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from haustra.detection.analysis import Analysis, Settings
+from haustra.detection.detector import Detector
+from haustra.detection.summary import DETECTIONS, GALLERY, REPORT, SUMMARY, VIDEO, Summary
+from haustra.detection.tracker import Finding
+from haustra.pages.detection_report import write_report
+from haustra.storage.files import replacing_files, sweep
+from haustra.video.sources import Source
+
+RESULT_FILES = (SUMMARY, DETECTIONS, VIDEO, REPORT, GALLERY)
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str
+    model_digest: str
+    device: str
+    fps: float | None
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    folder: str
+    options: Options
+    origin: str = ""
+    fingerprint: str = ""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Pseudonyms of the input's image files, by their names."""
+
+    @property
+    def name(self) -> str:
+        return Path(self.folder).name
+
+    def without_paths(self, message: str) -> str:
+        """A message about this input, fit to be stored."""
+        for name in sorted(self.aliases, key=len, reverse=True):
+            message = message.replace(name, self.aliases[name]) if name in message else message
+        for path in (self.folder, str(Path(self.path).absolute()), self.path):
+            message = message.replace(path, self.name)
+        return message
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    summary: Summary | None
+    """None if the input failed."""
+    error: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.summary.findings if self.summary else []
+
+
+def run_job(
+    job: Job, source: Source, detector: Detector, advance: Callable[[float], None], threads: int | None = None
+) -> Summary:
+    folder = Path(job.folder)
+    sweep(folder)
+    with replacing_files(folder, RESULT_FILES) as draft:
+        analysis = Analysis(source, job.name, detector, job.options.settings, draft)
+        summary = analysis.run(advance, job.aliases, threads)
+        summary.origin, summary.fingerprint = job.origin, job.fingerprint
+        summary.damage = job.without_paths(summary.damage)
+        write_report(draft, summary, analysis.timeline, VIDEO if analysis.has_video else None)
+        summary.write(draft)
+    return summary

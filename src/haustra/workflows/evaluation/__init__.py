@@ -1,0 +1,1 @@
+"""The two kinds of test: boxed frames, and video with time-slice labels."""

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from haustra.detection.boxes import NOTHING, Detections, distinct
+from haustra.detection.figures import FrameFigures
+from haustra.detection.metrics import Matches
+from haustra.detection.statistics import bootstrap
+
+BOX = np.array([[0.0, 0, 10, 10]])
+NO_BOX = np.zeros((0, 4))
+
+
+def found(xyxy, scores):
+    return Detections(
+        np.array(xyxy, float).reshape(-1, 4), np.array(scores, float), np.zeros(len(scores), int)
+    )
+
+
+def random_test_set(seed):
+    random, truths, detections = np.random.default_rng(seed), [], []
+    for _ in range(40):
+        corners = random.uniform(0, 60, (random.integers(4), 2))
+        truth = np.hstack([corners, corners + random.uniform(30, 80, corners.shape)])
+        guesses = np.vstack([truth, truth, [[20, 20, 90, 90]]]) + random.normal(0, 4, (2 * len(truth) + 1, 4))
+        guesses = guesses[random.random(len(guesses)) < 0.7]
+        truths.append(truth)
+        detections.append(found(guesses, random.random(len(guesses)).round(1)))  # Rounded, to make ties.
+    return truths, detections
+
+
+def as_coco(boxes_by_image, scores=None):
+    flat = [(image, box) for image, boxes in enumerate(boxes_by_image) for box in boxes]
+    return [
+        {"id": number + 1, "image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
+        | {"bbox": [*box[:2], *(box[2:] - box[:2])], "score": 1 if scores is None else scores[number]}
+        for number, (image, box) in enumerate(flat)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ap_agrees_with_pycocotools(seed):
+    truths, detections = random_test_set(seed)
+    coco = COCO()
+    images = [{"id": number} for number in range(len(truths))]
+    coco.dataset = {"info": {}, "images": images, "annotations": as_coco(truths), "categories": [{"id": 1}]}
+    coco.createIndex()
+    results = as_coco(
+        [each.xyxy for each in detections], np.concatenate([each.scores for each in detections])
+    )
+    reference = COCOeval(coco, coco.loadRes(results), "bbox")
+    reference.evaluate(), reference.accumulate(), reference.summarize()
+    figures = FrameFigures.of(Matches.of(truths, detections), 0.5)
+    assert (figures.ap50_95, figures.ap50) == pytest.approx(reference.stats[:2], abs=1e-9)
+
+
+def test_a_subset_scores_as_it_would_alone():
+    truths, detections = random_test_set(0)
+    subset = FrameFigures.of(Matches.of(truths, detections), 0.5, np.arange(40) < 25)
+    assert subset == FrameFigures.of(Matches.of(truths[:25], detections[:25]), 0.5)
+
+
+def test_sensitivity_is_read_where_the_false_share_allows():
+    clear = [found(BOX, [0.8]), found(BOX, [0.5])] + [NOTHING] * 18
+    matches = Matches.of([NO_BOX] * 20 + [BOX] * 4, clear + [found(BOX, [s]) for s in (0.9, 0.6, 0.5, 0.2)])
+    assert [matches.sensitivity_at(share) for share in (0, 0.05, 0.1)] == [0.25, 0.5, 1]
+
+
+def test_with_no_polyp_ap_is_undefined_and_false_positives_are_not():
+    figures = FrameFigures.of(Matches.of([NO_BOX] * 4, [found(BOX, [0.9]), *[NOTHING] * 3]), 0.5)
+    assert (figures.ap50, figures.sensitivity, figures.false_share) == (None, None, 0.25)
+
+
+def test_an_interval_is_as_wide_as_its_patients_make_it_however_many_frames_each_has():
+    by_patient = np.random.default_rng(0).normal(size=100)
+    values, patients = np.repeat(by_patient, 50), np.repeat(np.arange(100), 50).astype(str)
+    estimate = bootstrap({"mean": lambda weights: np.average(values, weights=weights)}, patients)["mean"]
+    assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * by_patient.std() / 10, rel=0.15)
+
+
+def test_candidates_become_one_box_a_polyp():
+    xyxy = np.array(
+        [[0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.2, 0.2, 0.3, 0.3], [0.6, 0.6, 0.9, 1.2]]
+    )
+    boxes = distinct(xyxy, np.array([[0.8, 0], [0.8, 0], [0.5, 0], [0, 0.6]]), 0.3)
+    assert boxes.xyxy == pytest.approx(np.array([[0.11, 0.1, 0.41, 0.4], [0.6, 0.6, 0.9, 1]]))
+    assert boxes.classes.tolist() == [0, 1]
+    assert distinct(xyxy, np.zeros((4, 1)), 0.3).xyxy.shape == (0, 4)

@@ -1,0 +1,89 @@
+import cv2
+import numpy as np
+import pytest
+from footage import clear_view, polyp_view, write_video
+from hypothesis import given
+from hypothesis import strategies as st
+
+torch = pytest.importorskip("torch")
+
+from haustra.detection.boxes import ious
+from haustra.labels.footage import Stretch
+from haustra.training.ivy import clips
+from haustra.training.ivy.augment import flipped, like_video
+from haustra.training.ivy.coherence import temporal_coherence
+from haustra.training.ivy.mixup import mixup_det, parse_mixup
+from haustra.training.ivy.recipes import PAPER
+from haustra.training.ivy.samples import Sample, packed, unpacked
+from haustra.video.sources import open_source
+
+
+@pytest.mark.parametrize(
+    ("text", "mean"), [("beta:0.05", 0.05 / 1.1), ("beta:0.5", 0.25), ("discrete:0.5:0.2", 0.1)]
+)
+def test_lambda_has_the_papers_distribution(text, mean):
+    random, mixup = np.random.default_rng(0), parse_mixup(text)
+    assert np.mean([mixup.draw(random) for _ in range(20_000)]) == pytest.approx(mean, abs=0.006)
+
+
+def test_lambda_is_the_frames_weight():
+    assert mixup_det(np.full((2, 2, 3), 200, np.uint8), np.zeros((2, 2, 3), np.uint8), 0.1).max() == 180
+
+
+def test_coherence_is_zero_on_a_straight_line_and_one_at_a_right_angle():
+    start, change = torch.randn(2, 3, 8, 4, 4, generator=torch.Generator().manual_seed(0))
+    assert temporal_coherence(start, start + change, start + 2 * change).item() == pytest.approx(0, abs=1e-6)
+    first, second = torch.eye(2).reshape(2, 1, 2, 1, 1)
+    assert temporal_coherence(first, second, first).item() == pytest.approx(1)
+
+
+def test_the_papers_schedule_drops_after_epochs_15_and_21():
+    rates = [PAPER.learning_rate * PAPER.schedule((epoch + 0.5) / 26) for epoch in (15, 16, 21, 22, 25)]
+    assert rates == pytest.approx([1e-2, 1e-3, 1e-3, 1e-4, 1e-4])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([like_video, flipped]))
+def test_a_box_stays_on_its_polyp_through_augmentation(seed, augment):
+    rgb = cv2.ellipse(np.zeros((320, 320, 3), np.uint8), (110, 190), (60, 40), 0, 0, 360, (255, 255, 255), -1)
+    sample = Sample(packed(rgb), np.array([[50, 150, 170, 230]]) / 320, np.zeros(1, np.int64))
+    changed = augment(sample, 256, np.random.default_rng(seed))
+    x, y, width, height = cv2.boundingRect(
+        (changed.rgb[..., 1] > 0.3 * max(changed.rgb.max(), 60)).view(np.uint8)
+    )
+    if len(changed.xyxy):
+        assert ious(changed.xyxy, np.array([[x, y, x + width, y + height]])) > 0.6
+    else:
+        assert width * height < 1500
+
+
+def brightness(sample):
+    return unpacked(sample.jpeg)[..., 0].mean()
+
+
+def test_no_triplet_spans_a_cut_a_gap_or_the_end_of_an_interval(tmp_path):
+    def triplets(pictures, end_s=99, **options):
+        source = open_source(write_video(tmp_path / "a.mkv", pictures, **options))
+        return len(clips.draw_clips([Stretch(source, "clear", 0, end_s)], 64)[1])
+
+    steady = [polyp_view(step) for step in range(3)]
+    assert triplets(steady) == 1
+    assert triplets([*steady[:2], clear_view(9)]) == 0
+    assert triplets(steady, times_ms=[0, 40, 400]) == 0
+    assert triplets(steady, end_s=0.07) == 0
+
+
+def test_long_video_is_sampled_in_bursts_and_only_clear_time_gives_clear_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(clips, "DECODED_FRAMES", 60)
+    view = cv2.resize(polyp_view(), (138, 120))
+    source = open_source(
+        write_video(tmp_path / "a.mp4", [view // 2] * 240 + [view] * 260 + [view // 2] * 250, g="25")
+    )
+    stretches = [
+        Stretch(source, "polyp", 0, 9.6),
+        Stretch(source, "clear", 9.6, 20),
+        Stretch(source, "unlabelled", 20),
+    ]
+    frames, triplets = clips.draw_clips(stretches, 64)
+    assert 5 <= len(frames) <= 10
+    assert min(map(brightness, frames)) > 120
+    assert len(triplets) == 15
