@@ -1,15 +1,20 @@
 """Video for training and for event figures: stretches of time, each with what is known of it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from haustra.errors import HaustraError
+from haustra.labels.finder import Finder, base_name
+from haustra.labels.layouts import patient_folder
+from haustra.labels.patients import dicom_patient
 from haustra.labels.read import read_labels
-from haustra.labels.types import sequences
+from haustra.labels.sheet import Interval, read_sheet, timeline
+from haustra.labels.types import Fault, refuse_fatal, sequences, short_path
 from haustra.storage.files import existing
+from haustra.video.images import images_in
 from haustra.video.sources import ImageFiles, Source, open_source, sources_under
 
 FRAME_FOLDER_RATE_HZ = 6.0  # Frames saved as images carry no times, and are usually thinned out.
@@ -23,6 +28,8 @@ class Stretch:
     end_s: float = math.inf
     group: str = ""
     """The patient or recording, which a split never parts."""
+    files: Sequence[Path] = ()
+    """The source's frames, if they are image files."""
 
     @property
     def duration_s(self) -> float:
@@ -32,27 +39,110 @@ class Stretch:
 def read_footage(
     clear: Sequence[Path] = (), videos: Sequence[Path] = (), intervals: Path | None = None
 ) -> list[Stretch]:
-    """`clear` is polyp-free throughout. `videos` are unlabelled, except where the sheet says otherwise."""
-    return [
-        *(stretch for path in clear for stretch in _whole(path, "clear")),
-        *(stretch for path in videos for stretch in _whole(path, "unlabelled")),
-    ]
+    """`clear` is polyp-free throughout. `videos` are unlabelled, except where the sheet says otherwise.
+
+    With a sheet and no `videos`, those that it names are looked for beside it.
+    """
+    stretches, faults = survey_footage(clear, videos, intervals)
+    refuse_fatal(faults)
+    return stretches
 
 
-def _whole(path: Path, label: Literal["clear", "unlabelled"]) -> list[Stretch]:
-    if existing(path).suffix.lower() != ".json":
-        found = sources_under(path) or [path]
-        return [Stretch(open_source(each, FRAME_FOLDER_RATE_HZ), label, group=str(each)) for each in found]
-    images = read_labels(path).sound().images
-    if label == "clear" and (boxed := [image for image in images if len(image.xyxy)]):
-        raise HaustraError(
-            f"{path}: {boxed[0].path.name} has a polyp. Give this file as --videos, not --clear."
+def survey_footage(
+    clear: Sequence[Path] = (), videos: Sequence[Path] = (), intervals: Path | None = None
+) -> tuple[list[Stretch], list[Fault]]:
+    """As `read_footage`, but it goes on past each fault."""
+    faults: list[Fault] = []
+    wholes: dict[object, Stretch] = {}
+    for stretch in (*_wholes(clear, "clear", faults), *_wholes(videos, "unlabelled", faults)):
+        wholes.setdefault((stretch.source.path.resolve(), *stretch.files[:1]), stretch)
+    if intervals is None:
+        return list(wholes.values()), faults
+    known = [stretch.source.path for stretch in wholes.values()]
+    beside = [] if videos else sources_under(existing(intervals).parent)
+    rows = _rows_by_video(existing(intervals), {path.resolve(): path for path in (*beside, *known)}, faults)
+    new = sorted(rows.keys() - set(known), key=beside.index)
+    stretches = []
+    for whole in (*wholes.values(), *_opened(new, "unlabelled", faults)):
+        stretches += _cut(whole, rows[whole.source.path], faults) if whole.source.path in rows else [whole]
+    return stretches, faults
+
+
+def _wholes(
+    paths: Sequence[Path], label: Literal["clear", "unlabelled"], faults: list[Fault]
+) -> Iterator[Stretch]:
+    for path in paths:
+        if existing(path).suffix.lower() != ".json":
+            yield from _opened(sources_under(path) or [path], label, faults)
+            continue
+        labels = read_labels(path)
+        faults += labels.faults
+        if label == "clear" and (boxed := [image for image in labels.images if len(image.xyxy)]):
+            faults.append(
+                Fault(path, f"{boxed[0].path.name} has a polyp.", "Give this file as --videos, not --clear.")
+            )
+            continue
+        for run in sequences(labels.images):
+            folder, files = run[0].path.parent, [image.path for image in run]
+            source = ImageFiles(folder, files, FRAME_FOLDER_RATE_HZ)
+            yield Stretch(source, label, group=run[0].group or str(folder), files=files)
+
+
+def _opened(
+    paths: Sequence[Path], label: Literal["clear", "unlabelled"], faults: list[Fault]
+) -> Iterator[Stretch]:
+    for path in paths:
+        try:
+            source = open_source(path, FRAME_FOLDER_RATE_HZ)
+            group = dicom_patient(path) or patient_folder(path if path.is_dir() else path.parent) or str(path)
+            yield Stretch(source, label, group=group, files=images_in(path) if path.is_dir() else ())
+        except (HaustraError, OSError) as error:
+            faults.append(Fault.of(path, error))
+
+
+def _rows_by_video(sheet: Path, videos: dict[Path, Path], faults: list[Fault]) -> dict[Path, list[Interval]]:
+    try:
+        intervals, row_faults = read_sheet(sheet)
+    except HaustraError as error:
+        intervals, row_faults = [], [Fault.of(sheet, error)]
+    faults += row_faults
+    finder = Finder(videos.values())
+    rows: dict[Path, list[Interval]] = {}
+    for interval in intervals:
+        row, name = interval.row, interval.row.text("video")
+        found = finder.find(name)
+        if len(found) == 1:
+            rows.setdefault(found[0], []).append(interval)
+            continue
+        short, paths = base_name(name), " or ".join(map(short_path, found))
+        message = (
+            f"{short} could be {paths}. Write its folder and extension too."
+            if found
+            else f"no video is called {short}. Correct the name, or give its folder with --videos."
         )
-    return [
-        Stretch(
-            ImageFiles(run[0].path.parent, [image.path for image in run], FRAME_FOLDER_RATE_HZ),
-            label,
-            group=run[0].group or str(run[0].path.parent),
-        )
-        for run in sequences(images)
-    ]
+        faults.append(Fault.of(sheet, row.error(message)))
+    return rows
+
+
+def _cut(whole: Stretch, intervals: list[Interval], faults: list[Fault]) -> list[Stretch]:
+    """The video in stretches that cover it. Time that no row speaks of keeps the label that it had."""
+    kept, errors = timeline(intervals, whole.source.duration_s)
+    patient = next(filter(None, (each.row.text("patient") for each in intervals)), "")
+    for each in intervals:
+        if each.row.text("patient") not in ("", patient):
+            errors.append(
+                each.row.error("another row gives this video to another patient. Correct one of them.")
+            )
+        if each.label == "polyp" and whole.label == "clear":
+            errors.append(each.row.error("this video is also given as polyp-free. Take it out of --clear."))
+    faults += [Fault.of(intervals[0].row.path, error) for error in errors]
+    whole = replace(whole, group=patient or whole.group)
+    stretches, at_s = [], 0.0
+    for each in kept:
+        if each.start_s > at_s:
+            stretches.append(replace(whole, start_s=at_s, end_s=each.start_s))
+        stretches.append(replace(whole, label=each.label, start_s=each.start_s, end_s=each.end_s))
+        at_s = each.end_s
+    if at_s < (whole.source.duration_s or math.inf):
+        stretches.append(replace(whole, start_s=at_s))
+    return stretches

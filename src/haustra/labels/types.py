@@ -1,5 +1,6 @@
 """The one type that every label format is read into."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +27,8 @@ class LabelledImage:
     """The run of video frames that this is one of. Empty for a still."""
     frame: int = 0
     centre: str = ""
+    polyp_ids: tuple[str, ...] = ()
+    """For each box, its track or lesion within the sequence. Empty if the format has none."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,38 @@ class Fault:
     problem: str
     remedy: str
     fatal: bool = True
-    """Whether training or scoring would go wrong. If not, the file is only left out."""
+    """Whether training or scoring would go wrong. If not, the file is at most left out."""
+    place: str = ""
+    """Where in the file, such as `row 14`."""
+
+    @classmethod
+    def of(cls, file: Path, error: HaustraError | OSError, fatal: bool = True) -> "Fault":
+        """An error about `file`, taken apart into where, what, and what to do."""
+        if isinstance(error, OSError):
+            return cls(file, f"it cannot be opened ({error.strerror}).", "Check its permissions.", fatal)
+        place, _, message = str(error).removeprefix(str(file)).partition(": ")
+        *problem, remedy = re.split(r"(?<=\.) (?=[A-Z])", message)
+        if not problem:
+            problem, remedy = [remedy], "Correct it, or export it again."
+        return cls(file, " ".join(problem), remedy, fatal, place.removeprefix(", "))
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.problem} {self.remedy}"
+        return f"{self.file}{', ' * bool(self.place)}{self.place}: {self.problem} {self.remedy}"
+
+
+def refuse_fatal(faults: Sequence[Fault]) -> None:
+    """Raise if a fault would spoil a result. Lesser faults are logged."""
+    worst = [fault for fault in faults if fault.fatal] or faults
+    more = f" (and {len(worst) - 1} more: `haustra check` lists them all)" * (len(worst) > 1)
+    if worst and worst[0].fatal:
+        raise HaustraError(f"{worst[0]}{more}")
+    if worst:
+        log.warning("Warning: %s%s", worst[0], more)
+
+
+def short_path(path: Path) -> str:
+    """Enough of a path to find the file, without the way to it or the name of a home folder."""
+    return "/".join(path.absolute().parts[3:][-3:]) or path.name
 
 
 @dataclass(frozen=True)
@@ -51,11 +82,7 @@ class Labels:
 
     def sound(self) -> "Labels":
         """These labels, unless a fault would spoil a result. Lesser faults are logged."""
-        if fatal := [fault for fault in self.faults if fault.fatal]:
-            more = f" (and {len(fatal) - 1} more: `haustra check` lists them all)" * (len(fatal) > 1)
-            raise HaustraError(f"{fatal[0]}{more}")
-        if self.faults:
-            log.warning("%d files were left out, such as %s", len(self.faults), self.faults[0])
+        refuse_fatal(self.faults)
         return self
 
     def merged(self) -> "Labels":

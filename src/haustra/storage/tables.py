@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = Mapping[str, Sequence[str]]
 """Each column's name, with the other names that people give it."""
+
+
+class MissingColumnsError(HaustraError):
+    """No line of the file is the header that was asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +54,21 @@ class Row:
         return value
 
 
+def refuse_thousands(rows: Sequence[Row], columns: Sequence[str]) -> None:
+    """Raise at a cell such as `1,234`, unless another cell shows that its mark is a decimal mark."""
+    for mark in ".,":
+        marked = [(row, column) for row in rows for column in columns if mark in row.text(column)]
+        if marked and all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", row.text(column)) for row, column in marked):
+            row, column = marked[0]
+            raise row.error(
+                f"{column} is {row.text(column)!r}, which may be thousands or a fraction. "
+                "Write it with no separator, or with another number of decimals."
+            )
+
+
 def plain_name(name: str) -> str:
     """A name without case, spaces or punctuation: `X (mm)` and `x_mm` are one column."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
@@ -73,7 +90,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     except csv.Error as error:
         raise HaustraError(f"{path}: this is not a readable table ({error}).") from None
     missing = ", ".join(column for column in required if column not in closest)
-    raise HaustraError(f"{path}: no column for {missing}. The header needs: {', '.join(required)}.")
+    raise MissingColumnsError(f"{path}: no column for {missing}. The header needs: {', '.join(required)}.")
 
 
 def grids(path: Path) -> Iterator[Iterable[list[str]]]:

@@ -7,55 +7,15 @@ from typing import TYPE_CHECKING
 
 from haustra.detection.figures import FrameFigures
 from haustra.errors import HaustraError, require_extra
-from haustra.labels.footage import read_footage
-from haustra.labels.read import read_labels
-from haustra.labels.types import Labels, joined
 from haustra.pages.training_curves import plot_curves
 from haustra.runtime.model import SHIPPED, Model
-from haustra.storage.files import StrPath, existing, listed
+from haustra.storage.files import StrPath, existing
 from haustra.threads import cores
+from haustra.workflows.training_data import Paths as Paths
+from haustra.workflows.training_data import TrainingData as TrainingData
 
 if TYPE_CHECKING:
     from haustra.training.ivy.loop import Point
-    from haustra.training.ivy.material import Material
-    from haustra.training.ivy.recipes import Recipe
-
-Paths = StrPath | Sequence[StrPath]
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """Where the material for `train` and `ablate` lies."""
-
-    stills: Paths
-    """Labelled stills, in any label format."""
-    clear: Paths = ()
-    """Video that is polyp-free throughout."""
-    videos: Paths = ()
-    """Video for TCR only, except where `intervals` says that it is clear."""
-    intervals: StrPath | None = None
-    validation: Paths = ()
-    """Labels to judge by. Without them, some of the rest is held out."""
-    images: StrPath | None = None
-    """Where the pictures lie, if not beside their labels."""
-    keep_classes: bool = False
-
-    def labels(self, paths: Paths) -> Labels:
-        images = existing(self.images) if self.images else None
-        labels = joined([read_labels(existing(path), images) for path in listed(paths)]).sound()
-        return labels if self.keep_classes else labels.merged()
-
-    def gather(self, recipe: "Recipe", seed: int) -> "Material":
-        from haustra.training.ivy.material import gather
-
-        stills, validation = (
-            self.labels(self.stills),
-            self.labels(self.validation) if self.validation else None,
-        )
-        sheet = existing(self.intervals) if self.intervals else None
-        footage = read_footage(listed(self.clear), listed(self.videos), sheet)
-        return gather(stills, footage, validation, recipe.stored_px, seed)
-
 
 @dataclass(frozen=True)
 class Trained:

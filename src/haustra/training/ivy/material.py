@@ -23,7 +23,7 @@ def gather(
     stills: Labels, footage: Sequence[Stretch], validation: Labels | None, side_px: int, seed: int
 ) -> Material:
     """Without `validation`, some stills and clear recordings are held out. A leak is refused."""
-    parts = split(stills.images, footage, validation and validation.images, seed)
+    parts = split(stills.images, footage, validation.images if validation else None, seed)
     refuse_fatal(parts.faults)
     if parts.lack:
         raise HaustraError(f"{parts.lack.capitalize()} {MORE_PATIENTS}")

@@ -1,0 +1,88 @@
+"""The file that a name means, though it was written on another computer or with another extension."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
+
+from haustra.video.images import IMAGE_SUFFIXES
+from haustra.video.sources import VIDEO_SUFFIXES
+
+PICTURE_WORDS = "jpegimages|images?|imgs?|frames?|originals?|pictures?"
+MASK_WORDS = "masks?|gts?|ground[ _-]?truths?|segmentationclass"
+LABEL_WORDS = "labels?|annotations?(?:_txt)?|bbox(?:es)?"
+KNOWN_SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".dcm", ".dicom"}
+DEEPEST = 8  # Folders above these tell nothing more.
+
+Key = tuple[str, ...]
+
+
+def word(words: str) -> re.Pattern[str]:
+    """Matches one of the words as a whole part of a folder's name."""
+    return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
+
+
+_ROLE = word(f"{PICTURE_WORDS}|{MASK_WORDS}|{LABEL_WORDS}")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+@lru_cache(maxsize=4096)
+def _folder_key(name: str) -> str:
+    """`images_C1` and `masks_C1` are one place, and `images` alone is none."""
+    return _ROLE.sub("", _folded(name)).strip("_-. ")
+
+
+def _key(path: str) -> Key:
+    *folders, name = re.split(r"[\\/]", path)
+    stem, dot, suffix = name.rpartition(".")
+    name = stem if (dot + suffix).lower() in KNOWN_SUFFIXES else name
+    return (*filter(None, map(_folder_key, folders[-DEEPEST:])), _folded(name))
+
+
+def _series(folder: str) -> str:
+    """What `case1` and `case2`, or `train` and `test`, have in common."""
+    return re.sub(r"\d+|train|valid|val|test", "#", folder)
+
+
+def base_name(name: str) -> str:
+    return PureWindowsPath(name).name
+
+
+class Finder:
+    """Files by the ends of their paths."""
+
+    def __init__(self, files: Iterable[Path], chosen: Path | None = None) -> None:
+        """`chosen` is the files' folder if the user named it, so that its own name is no matter."""
+        self._chosen = chosen
+        self._ends: dict[Key, list[Path]] = {}
+        for file in files:
+            key = _key(str(file.absolute()))
+            for start in range(len(key)):
+                self._ends.setdefault(key[start:], []).append(file)
+
+    def names(self) -> Iterator[str]:
+        return (key[0] for key in self._ends if len(key) == 1)
+
+    def find(self, name: str, near: Path | None = None) -> list[Path]:
+        """Files whose paths end most like `name`, written in the folder `near`. Two mean it is ambiguous."""
+        key = _key(f"{near.absolute()}/{name}" if near and not PureWindowsPath(name).root else name)
+        for start in range(len(key)):
+            if files := self._ends.get(key[start:]):
+                break
+        else:  # Sets are often merged by putting the set's name before each file's.
+            return self._ends.get(key[-1].rpartition("_")[::2], [])[:2]
+        if len(files) > 1:
+            # Files of one name in one folder are told apart by their extensions.
+            few = files[: len(KNOWN_SUFFIXES)]
+            exact = [file for file in few if _folded(file.name) == _folded(base_name(name))]
+            return (
+                exact if len(exact) == 1 and all(file.parent == few[0].parent for file in few) else files[:2]
+            )
+        own = files[0].relative_to(self._chosen) if self._chosen else files[0].absolute()
+        found = _key(str(own))[: start - len(key)]
+        # `case3/1.jpg` is not `case5/1.jpg`, though no other file is called `1.jpg`.
+        return [] if start and found and _series(key[start - 1]) == _series(found[-1]) else files

@@ -1,0 +1,33 @@
+"""Pascal VOC, in which KUMC and REAL-Colon come too."""
+
+from pathlib import Path, PureWindowsPath
+from xml.etree.ElementTree import Element
+
+from haustra.labels.entries import Box, Entry
+from haustra.labels.finder import base_name
+from haustra.labels.formats.markup import text_of
+from haustra.labels.formats.numbers import number, stated_size
+from haustra.labels.types import MERGED_CLASS
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+KUMC_UNSORTED = ("train2019", "Annotation")  # All its videos lie in one folder; only `path` tells them apart.
+
+
+def read_voc(path: Path, root: Element) -> list[Entry]:
+    boxes = [
+        Box(
+            [number(text_of(each, f"bndbox/{corner}"), path, corner) for corner in CORNERS],
+            text_of(each, "name") or MERGED_CLASS,
+            text_of(each, "unique_id") or text_of(each, "trackid"),
+        )
+        for each in root.iter("object")
+    ]
+    # Files get renamed in pairs, and `filename` is then stale, so the label's own name comes first.
+    names = tuple(filter(None, (path.stem, base_name(text_of(root, "filename")))))
+    entry = Entry(
+        path, names, boxes, stated_size(text_of(root, "size/width"), text_of(root, "size/height"), path)
+    )
+    if path.absolute().parts[-3:-1] == KUMC_UNSORTED:
+        video = PureWindowsPath(text_of(root, "path")).parts[1:-1][-3:]
+        entry.group, entry.centre = "-".join(("kumc", *video)) * bool(video), "kumc"
+    return [entry]

@@ -1,0 +1,28 @@
+"""Patients, known by a hash of their id."""
+
+import hashlib
+from pathlib import Path
+
+from haustra.errors import HaustraError
+from haustra.video.images import is_dicom
+
+HASHED = "patient#"
+
+
+def patient_key(name: str) -> str:
+    """The same for an id typed into a table and for that id in a DICOM header. Empty stays empty."""
+    if not name or name.startswith(HASHED):
+        return name
+    return HASHED + hashlib.sha256(name.strip().casefold().encode(errors="replace")).hexdigest()[:16]
+
+
+def dicom_patient(path: Path, is_still: bool = False) -> str:
+    """The key of a readable DICOM file's patient. Empty for other files, and where the id was removed."""
+    if not is_dicom(path):
+        return ""
+    import pydicom
+
+    header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["PatientID", "NumberOfFrames"])
+    if is_still and int(header.get("NumberOfFrames") or 1) > 1:
+        raise HaustraError(f"{path}: it is a video, and its labels name no frame. Export the labelled frame.")
+    return patient_key(str(header.get("PatientID") or ""))
