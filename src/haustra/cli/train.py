@@ -13,6 +13,10 @@ Videos = Annotated[
 ]
 Intervals = Annotated[Path | None, Option(metavar="SHEET", help="Times marked polyp or clear in --videos.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the pictures lie, if not by their labels.")]
+Validation = Annotated[
+    list[Path] | None, Option(metavar="LABELS", help="[default: 15% of the patients, held out]")
+]
+KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
 RecipeName = Annotated[str, Option(metavar="NAME", help="default or paper.")]
 Backbone = Annotated[Path | None, Option(metavar="FILE", help="ImageNet weights, in place of the download.")]
 Steps = Annotated[int | None, Option(min=1, help="[default: the recipe's epochs]")]
@@ -24,11 +28,9 @@ def train(
     clear: Clear = None,
     videos: Videos = None,
     intervals: Intervals = None,
-    validation: Annotated[
-        list[Path] | None, Option(metavar="LABELS", help="[default: 15% of the patients, held out]")
-    ] = None,
+    validation: Validation = None,
     images: Images = None,
-    keep_classes: Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")] = False,
+    keep_classes: KeepClasses = False,
     recipe: RecipeName = "default",
     start: Annotated[
         str | None,

@@ -1,0 +1,108 @@
+"""A spread of the labelled pictures and video, small and safe to show, with their boxes."""
+
+import io
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from haustra.detection.detector import Detector
+from haustra.detection.drawing import draw_box
+from haustra.errors import HaustraError
+from haustra.labels.footage import Stretch
+from haustra.labels.splits import Split
+from haustra.labels.types import Fault, LabelledImage, short_path
+from haustra.pages.text import clock
+from haustra.video.field import find_field
+from haustra.video.images import read_image
+from haustra.video.picture import Frame, RgbPicture
+from haustra.video.privacy import Redactor
+
+TRAINING_TILES, OTHER_TILES = 36, 12
+MOST_SKIPPED_FRAMES = 3000  # From a key frame to the one wanted. More means that the format cannot seek.
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Tile:
+    jpeg_base64: str
+    name: str
+    note: str
+
+
+def contact_sheet(parts: Split) -> tuple[dict[str, list[Tile]], list[Fault]]:
+    """Tiles under their headings, and a fault for each video that gave no frame."""
+    painter, damaged = _Painter(), {fault.file for fault in parts.damaged}
+
+    def stills(images: Sequence[LabelledImage], most: int) -> list[Tile]:
+        whole = [image for image in images if image.path not in damaged]
+        # One of each class comes first, however rare it is.
+        firsts = {name: image for image in reversed(whole) for name in image.classes or ("",)}
+        chosen = islice(dict.fromkeys([*firsts.values(), *_spread(whole, most)]), most)
+        return [painter.still(image) for image in chosen]
+
+    pairs = [leak for leak in parts.leaks if leak.shared == "picture"][: OTHER_TILES // 2]
+    sheet = {
+        "Near-duplicates across the split": [
+            painter.picture(path, side)
+            for leak in pairs
+            for path, side in ((leak.training, "training"), (leak.validation, "validation"))
+        ],
+        "Training stills": stills(parts.stills, TRAINING_TILES),
+        "Validation stills": stills(parts.validation, OTHER_TILES),
+        "Video": [],
+    }
+    faults = []
+    for stretch in _spread([*parts.footage, *parts.validation_footage], OTHER_TILES):
+        try:
+            sheet["Video"].append(painter.video(stretch))
+        except HaustraError as error:
+            faults.append(Fault.of(stretch.source.path, error, fatal=False))
+    return {heading: tiles for heading, tiles in sheet.items() if tiles}, faults
+
+
+def _spread(items: Sequence[Item], most: int) -> list[Item]:
+    return [items[at] for at in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+
+
+class _Painter:
+    @cached_property
+    def _detector(self) -> Detector:
+        return Detector()
+
+    def still(self, image: LabelledImage) -> Tile:
+        note = ", ".join(dict.fromkeys(image.classes)) or "polyp-free"
+        return self.picture(image.path, note, image.xyxy / (image.size * 2))
+
+    def picture(self, path: Path, note: str, shares: np.ndarray | None = None) -> Tile:
+        return Tile(self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), shares), short_path(path), note)
+
+    def video(self, stretch: Stretch) -> Tile:
+        """The frame in the stretch's middle."""
+        middle_s, source = stretch.start_s + stretch.duration_s / 2, stretch.source
+        frames = islice(source.frames_from(middle_s), MOST_SKIPPED_FRAMES)
+        if (
+            frame := next((each for each in frames if each.time_s > middle_s - 1 / source.rate_hz), None)
+        ) is None:
+            raise HaustraError(
+                f"{source.path}: no frame was found at {clock(middle_s)}. See whether it plays."
+            )
+        note = f"{stretch.label}, {clock(stretch.start_s)} to {clock(stretch.start_s + stretch.duration_s)}"
+        return Tile(self._paint(frame, None), short_path(source.path), note)
+
+    def _paint(self, frame: Frame, shares: np.ndarray | None) -> str:
+        boxes, field, redactor = () if shares is None else shares, find_field(frame.picture), Redactor()
+        # A box vouches for its picture. Any other may show the room, or a menu with the patient's name.
+        is_colon = len(boxes) > 0 or self._detector.see(frame, field, min_score=1.0).is_colon
+        canvas = redactor.canvas(redactor.look(frame, field, is_colon))
+        for box in boxes if canvas.view else ():
+            draw_box(canvas.rgb, canvas.place(box))
+        Image.fromarray(canvas.rgb).reduce(2).save(jpeg := io.BytesIO(), "JPEG", quality=80)
+        return b64encode(jpeg.getvalue()).decode()
