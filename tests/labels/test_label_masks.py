@@ -39,6 +39,11 @@ def test_any_kind_of_mask_gives_one_box_a_polyp_and_no_specks(tmp_path, name, pi
     assert image.classes == ("polyp", "polyp")
 
 
+def test_a_folder_of_masks_finds_the_pictures_beside_it(tmp_path):
+    put(tmp_path, {"images/a.jpg": 1, "masks/a.png": mask(BOX)})
+    assert read_labels(tmp_path / "masks").images[0].path == tmp_path / "images/a.jpg"
+
+
 def test_a_jpeg_mask_of_noise_alone_is_polyp_free(tmp_path):
     noise = np.random.default_rng(0).integers(0, 8, mask().shape, np.uint8)
     assert read(tmp_path, noise, "masks/a.jpg").xyxy.shape == (0, 4)

@@ -113,6 +113,13 @@ def test_a_bad_row_is_named(folder, row, cause):
         read_footage(videos=[folder], intervals=sheet(folder, "exam,0,20,clear,P1", row))
 
 
+def test_times_in_a_folder_of_frames_come_with_a_warning(tmp_path):
+    put(tmp_path, {f"exam/{at}.png": at for at in range(12)})
+    stretches, (warning,) = survey_footage(intervals=sheet(tmp_path, "exam,0,1,clear"))
+    assert [each.duration_s for each in stretches] == [1, 1]
+    assert not warning.fatal and "6 frames a second" in warning.problem
+
+
 def test_a_polyp_in_video_declared_clear_is_refused(folder, tmp_path):
     with pytest.raises(HaustraError, match="also given as polyp-free"):
         read_footage([folder / "exam.mp4"], [folder], sheet(folder, "exam,0,20,polyp"))

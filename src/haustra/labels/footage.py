@@ -136,6 +136,11 @@ def _cut(whole: Stretch, intervals: list[Interval], faults: list[Fault]) -> list
         if each.label == "polyp" and whole.label == "clear":
             errors.append(each.row.error("this video is also given as polyp-free. Take it out of --clear."))
     faults += [Fault.of(intervals[0].row.path, error) for error in errors]
+    if whole.files and any(each.start_s or each.end_s < math.inf for each in kept):
+        problem = (
+            f"its frames have no times, so the sheet is read at {FRAME_FOLDER_RATE_HZ:g} frames a second."
+        )
+        faults.append(Fault(whole.source.path, problem, "Give the recording itself.", fatal=False))
     whole = replace(whole, group=patient or whole.group)
     stretches, at_s = [], 0.0
     for each in kept:

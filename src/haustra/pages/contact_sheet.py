@@ -25,7 +25,7 @@ from haustra.video.picture import Frame, RgbPicture
 from haustra.video.privacy import Redactor
 
 TRAINING_TILES, OTHER_TILES = 36, 12
-MOST_SKIPPED_FRAMES = 3000  # From a key frame to the one wanted. More means that the format cannot seek.
+MOST_SKIPPED_FRAMES = 600  # Key frames lie closer together than this.
 
 Item = TypeVar("Item")
 
@@ -62,7 +62,7 @@ def contact_sheet(parts: Split) -> tuple[dict[str, list[Tile]], list[Fault]]:
     faults = []
     for stretch in _spread([*parts.footage, *parts.validation_footage], OTHER_TILES):
         try:
-            sheet["Video"].append(painter.video(stretch))
+            sheet["Video"] += painter.video(stretch)
         except HaustraError as error:
             faults.append(Fault.of(stretch.source.path, error, fatal=False))
     return {heading: tiles for heading, tiles in sheet.items() if tiles}, faults
@@ -84,18 +84,16 @@ class _Painter:
     def picture(self, path: Path, note: str, shares: np.ndarray | None = None) -> Tile:
         return Tile(self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), shares), short_path(path), note)
 
-    def video(self, stretch: Stretch) -> Tile:
-        """The frame in the stretch's middle."""
+    def video(self, stretch: Stretch) -> list[Tile]:
+        """The frame in the stretch's middle; none, if that is far into a format that cannot seek."""
         middle_s, source = stretch.start_s + stretch.duration_s / 2, stretch.source
-        frames = islice(source.frames_from(middle_s), MOST_SKIPPED_FRAMES)
-        if (
-            frame := next((each for each in frames if each.time_s > middle_s - 1 / source.rate_hz), None)
-        ) is None:
-            raise HaustraError(
-                f"{source.path}: no frame was found at {clock(middle_s)}. See whether it plays."
-            )
         note = f"{stretch.label}, {clock(stretch.start_s)} to {clock(stretch.start_s + stretch.duration_s)}"
-        return Tile(self._paint(frame, None), short_path(source.path), note)
+        for skipped, frame in enumerate(source.frames_from(middle_s)):
+            if frame.time_s > middle_s - 1 / source.rate_hz:
+                return [Tile(self._paint(frame, None), short_path(source.path), note)]
+            if skipped > MOST_SKIPPED_FRAMES:
+                return []
+        raise HaustraError(f"{source.path}: no frame was found at {clock(middle_s)}. See whether it plays.")
 
     def _paint(self, frame: Frame, shares: np.ndarray | None) -> str:
         boxes, field, redactor = () if shares is None else shares, find_field(frame.picture), Redactor()
