@@ -8,8 +8,8 @@ from haustra.shape.estimators.framewise import FeatureTable
 from haustra.shape.estimators.sen import Sen
 
 torch = pytest.importorskip("torch")
-from haustra.training.sen.fitting import fit_sen  # noqa: E402
-from haustra.training.sen.network import RelationConvolution, ShapeEstimationNetwork  # noqa: E402
+from haustra.training.sen.fitting import fit_sen
+from haustra.training.sen.network import RelationConvolution, ShapeEstimationNetwork
 
 
 @pytest.mark.parametrize("side", [1, 3, 6])
