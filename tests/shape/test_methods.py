@@ -18,7 +18,8 @@ every_method = pytest.mark.parametrize("method", KINDS)
 
 @cache
 def trained(method):
-    pytest.importorskip({"sen": "torch", "forest": "sklearn"}.get(method.split("-")[0], "numpy"))
+    if method.startswith("sen"):
+        pytest.importorskip("torch")
     fit = fit_function(method)
     return (partial(fit, epochs=50) if method.startswith("sen") else fit)(TrainingSet.of(RUNS), 0)
 

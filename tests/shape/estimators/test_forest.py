@@ -1,5 +1,5 @@
 import numpy as np
-import pytest
+from sklearn import ensemble
 from toy_colon import toy_run
 
 from haustra.shape.estimator import TrainingSet
@@ -8,7 +8,6 @@ from haustra.shape.estimators.framewise import FeatureTable
 
 
 def test_the_saved_trees_give_what_scikit_learn_gives():
-    ensemble = pytest.importorskip("sklearn.ensemble")
     training, new = TrainingSet.of([toy_run(0, frames=40)]), toy_run(1, frames=30)
     table = FeatureTable.of(training)
     theirs = ensemble.RandomForestRegressor(
