@@ -1,0 +1,41 @@
+"""`haustra plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def plan(
+    scan: Annotated[Path, Argument(metavar="CT_OR_MASK", help="A DICOM folder, or a NIfTI or NRRD file.")],
+    out: Annotated[Path, Option(help="The plan's folder.")],
+    targets: Annotated[Path | None, Option(help="Polyps seen on CT: Slicer markups or a table.")] = None,
+    landmarks: Annotated[Path | None, Option(help="Your own anus, cecum or flexures, likewise.")] = None,
+    label: Annotated[int | None, Option(help="The colon's value in a mask of several organs.")] = None,
+    max_gap: Annotated[float, Option(min=0, max=300, help="The longest collapse to bridge, in mm.")] = 120,
+    train: Annotated[bool, Option(help="Train now; otherwise when the plan is first used.")] = True,
+    procedures: Annotated[int, Option(min=3, max=400, help="How many to simulate for training.")] = 40,
+    seed: Annotated[int, Option(min=0, help="Of the training simulations.")] = 0,
+) -> None:
+    """Find the colon in a CT colonography, and prepare navigation for this patient."""
+    from haustra.workflows import plan as workflow
+
+    colon = workflow.plan(
+        scan,
+        out,
+        targets,
+        landmarks,
+        label=label,
+        max_gap_mm=max_gap,
+        procedures=procedures * train,
+        seed=seed,
+    )
+    print(f"The centerline is {colon.length_mm:.0f} mm long.", *colon.notes, sep="\n")
+    for target in colon.targets:
+        print(f"{target.name}: {target.arc_mm:.0f} mm from the anus, {colon.segment(target.arc_mm)}")
+    print(f"Check it in {out / 'preview.html'}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(plan)

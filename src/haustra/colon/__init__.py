@@ -1,0 +1,1 @@
+"""From a CT to the colon: lumen, centerline, segments, targets and surface."""

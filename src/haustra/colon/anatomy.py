@@ -1,0 +1,83 @@
+"""One patient's colon, as navigation needs it, and its saved form."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from haustra.scope.curve import Curve
+from haustra.scope.recording import Anus
+from haustra.storage.formats import Format
+
+COLON_FORMAT = Format("haustra-colon", 1)
+STEP_MM = 2.0
+MAX_GAP_MM = 120.0  # Of collapsed lumen that is bridged: a longer one can hide a whole loop.
+SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending", "cecum")
+JUNCTIONS = ("rectosigmoid", "descending-sigmoid", "splenic flexure", "hepatic flexure", "ileocecal valve")
+"""Where each segment meets the next."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    position_mm: tuple[float, float, float]
+    arc_mm: float
+
+
+@dataclass(frozen=True)
+class Colon:
+    centerline: Curve
+    """From the anus, with a point about every `STEP_MM`."""
+    radius_mm: np.ndarray
+    bridged: np.ndarray
+    """For each point: whether the lumen is collapsed there, so that the course is a guess."""
+    junctions_mm: np.ndarray
+    """The arc of each of `JUNCTIONS`."""
+    targets: tuple[Target, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should check."""
+
+    @property
+    def length_mm(self) -> float:
+        return self.centerline.length_mm
+
+    @cached_property
+    def anus(self) -> Anus:
+        start_mm, inside_mm = self.centerline.at(np.array([0.0, 30.0]))
+        return Anus(start_mm, (inside_mm - start_mm) / np.linalg.norm(inside_mm - start_mm))
+
+    def segment_numbers(self, arc_mm: np.ndarray | float) -> np.ndarray:
+        """Indices into `SEGMENTS`."""
+        return np.searchsorted(self.junctions_mm, arc_mm, side="right")
+
+    def segment(self, arc_mm: float) -> str:
+        return SEGMENTS[self.segment_numbers(arc_mm)]
+
+    def save(self, path: Path) -> None:
+        content = {"targets": [asdict(target) for target in self.targets], "notes": self.notes}
+        arrays = {name: getattr(self, name) for name in ("radius_mm", "bridged", "junctions_mm")}
+        COLON_FORMAT.write_arrays(path, content, {"points_mm": self.centerline.points_mm, **arrays})
+
+    @classmethod
+    def load(cls, path: Path) -> "Colon":
+        content, arrays = COLON_FORMAT.read_arrays(path)
+        targets = (
+            Target(one["name"], tuple(one["position_mm"]), one["arc_mm"]) for one in content["targets"]
+        )
+        centerline = Curve.through(arrays.pop("points_mm"))
+        return cls(centerline, **arrays, targets=tuple(targets), notes=tuple(content["notes"]))
+
+
+def evenly(points_mm: np.ndarray, step_mm: float = STEP_MM) -> Curve:
+    """The line through `points_mm`, from end to end, with points about `step_mm` apart."""
+    curve = Curve.through(points_mm)
+    return Curve.through(
+        curve.at(np.linspace(0, curve.length_mm, round(curve.length_mm / step_mm + 0.5) + 1))
+    )
+
+
+def nearest_arc(centerline: Curve, point_mm: np.ndarray) -> tuple[float, float]:
+    """The arc of the centerline's nearest point, and the distance to it."""
+    distances_mm = np.linalg.norm(centerline.points_mm - point_mm, axis=1)
+    return float(centerline.arc_mm[distances_mm.argmin()]), float(distances_mm.min())

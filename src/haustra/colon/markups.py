@@ -1,0 +1,107 @@
+"""Named points: 3D Slicer's markups (.mrk.json, .fcsv) and tables. In memory they are always LPS."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from haustra.errors import HaustraError
+from haustra.storage.files import read_text, write_text
+from haustra.storage.formats import read_json
+from haustra.storage.tables import Row, read_table
+
+FLIP_RAS = np.array([-1.0, -1.0, 1.0])
+"""Multiply by this to go from RAS to LPS, or back."""
+SCHEMA = (
+    "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/Schema/"
+    "markups-schema-v1.0.0.json#"
+)
+
+Point = tuple[str, np.ndarray]
+
+
+class _ControlPoint(BaseModel):
+    label: str = ""
+    position: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | Literal[""] = ""
+    positionStatus: str = "defined"
+
+
+class _Markup(BaseModel):
+    coordinateSystem: Literal["LPS", "RAS"] = "LPS"
+    coordinateUnits: Literal["mm"] = "mm"
+    controlPoints: list[_ControlPoint] = []
+
+
+class _Markups(BaseModel):
+    markups: list[_Markup]
+
+
+def read_points(path: Path) -> list[Point]:
+    """Every placed point with its name, which may be empty."""
+    points = list({".json": _read_json, ".fcsv": _read_fcsv}.get(path.suffix.lower(), _read_table)(path))
+    if not points:
+        raise HaustraError(f"{path}: it holds no placed point. Add one, or leave the file out.")
+    return points
+
+
+def _read_json(path: Path) -> Iterable[Point]:
+    try:
+        markups = _Markups.model_validate(read_json(path)).markups
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise HaustraError(
+            f"{path}: these are not Slicer markups ({'/'.join(map(str, fault['loc']))}: {fault['msg']}). "
+            "Save the point list from Slicer as .mrk.json."
+        ) from None
+    for markup in markups:
+        sign = FLIP_RAS if markup.coordinateSystem == "RAS" else 1
+        for point in markup.controlPoints:
+            if point.position and point.positionStatus == "defined":
+                yield point.label.strip(), np.array(point.position) * sign
+
+
+def _read_fcsv(path: Path) -> Iterable[Point]:
+    """Slicer's older format. Its rows may have more cells than its header names, so it is no plain table."""
+    text = read_text(path)
+    system = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
+    if system is None or system[1] not in ("RAS", "0", "LPS", "1"):
+        raise HaustraError(
+            f"{path}: it needs a line `# CoordinateSystem = LPS` or `= RAS`. Save it from Slicer again."
+        )
+    for line, cells in enumerate(csv.reader(text.splitlines()), start=1):
+        if "".join(cells).strip() and not cells[0].lstrip().startswith("#") and cells[14:15] != ["0"]:
+            row = Row(path, line, dict(zip("xyz", cells[1:], strict=False)))
+            point_mm = np.array([row.number(axis) for axis in "xyz"])
+            yield "".join(cells[11:12]).strip(), point_mm * (FLIP_RAS if system[1] in ("RAS", "0") else 1)
+
+
+def _read_table(path: Path) -> Iterable[Point]:
+    """Columns x, y, z or l, p, s are LPS; r, a, s are RAS, as Slicer exports them."""
+    optional = {
+        "x": ("x_mm", "x_lps_mm", "l"),
+        "y": ("y_mm", "y_lps_mm", "p"),
+        "r": ("r_mm", "x_ras_mm"),
+        "a": ("a_mm", "y_ras_mm"),
+        "name": ("label", "target", "landmark"),
+        "defined": (),
+    }
+    for row in read_table(path, {"z": ("z_mm", "z_lps_mm", "z_ras_mm", "s", "s_mm")}, optional):
+        if row.text("defined") != "0":
+            axes, sign = ("raz", FLIP_RAS) if "r" in row.cells and "x" not in row.cells else ("xyz", 1)
+            yield row.text("name"), np.array([row.number(axis) for axis in axes]) * sign
+
+
+def write_markups(
+    path: Path, points: Iterable[Point], kind: Literal["Fiducial", "Curve"] = "Fiducial"
+) -> None:
+    placed = [
+        {"label": name, "position": point_mm.round(3).tolist(), "positionStatus": "defined"}
+        for name, point_mm in points
+    ]
+    markup = {"type": kind, "coordinateSystem": "LPS", "controlPoints": placed}
+    write_text(path, json.dumps({"@schema": SCHEMA, "markups": [markup]}, indent=1) + "\n")

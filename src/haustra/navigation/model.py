@@ -1,0 +1,67 @@
+"""The patient's model: from the scope's curve in the CT's coordinates to the tip's arc and the
+colon's shape."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from haustra.errors import HaustraError
+from haustra.navigation.features import SCALE, Features
+from haustra.navigation.mixture import predict
+from haustra.scope.curve import Curve, scope_curve
+from haustra.scope.recording import Poses
+from haustra.shape.estimator import MODEL_FORMAT, Estimator, ShapeEstimate, Stream
+from haustra.shape.layout import STEPS, Layout
+
+METHOD = "simulated-patient-1"  # The number rises when the features change.
+
+
+class Reading(NamedTuple):
+    arc_mm: float
+    margin_mm: float
+    """Half the width of the 90% interval."""
+    strangeness: float
+    """Above 1 for one simulated frame in 200."""
+    markers_mm: np.ndarray
+    """The colon, cecum first."""
+
+
+@dataclass(frozen=True)
+class PatientModel(Estimator):
+    """A shape estimator that was trained on simulations. Its markers lie on the centerline at
+    `marker_arc_mm`."""
+
+    method = METHOD
+
+    def scope(self, poses: Poses) -> Curve | None:
+        """From the foremost working sensor to the anus."""
+        return scope_curve(poses.position_mm, poses.direction, self.layout.anus, STEPS)
+
+    def read(self, features: np.ndarray) -> Reading:
+        arrays = self.arrays
+        mean, spread, novelty = predict(arrays, features / SCALE)
+        markers_mm = arrays["mean_mm"] + (mean[1:] @ arrays["modes"]).reshape(-1, 3)
+        margin_mm = spread * float(arrays["margin_per_spread"][0])
+        return Reading(float(mean[0]), margin_mm, novelty / float(arrays["usual_novelty"][0]), markers_mm)
+
+    def start(self) -> Stream:
+        features, markers_mm = Features(), self.arrays["mean_mm"]
+
+        def stream(poses: Poses) -> ShapeEstimate:
+            nonlocal markers_mm
+            if poses.working[0] and (scope := self.scope(poses)):
+                markers_mm = self.read(features(scope, poses.direction[0])).markers_mm
+            return ShapeEstimate(markers_mm, self.arrays["radius_mm"])
+
+        return stream
+
+    @classmethod
+    def load(cls, path: Path) -> "PatientModel":
+        content, arrays = MODEL_FORMAT.read_arrays(path)
+        if content["method"] != METHOD:
+            raise HaustraError(
+                f"{path}: this is not a patient's model of this release. Run `haustra plan` again."
+            )
+        return cls(Layout.from_json(content), arrays, content["terms"])

@@ -1,0 +1,38 @@
+"""A plan: one patient's colon with the model that was trained on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from haustra.colon.anatomy import Colon
+from haustra.errors import HaustraError
+from haustra.navigation.model import PatientModel
+from haustra.storage.files import StrPath, existing
+
+PROCEDURES = 40  # Simulated for training.
+COLON_FILE = "colon.safetensors"
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Plan:
+    colon: Colon
+    model: PatientModel
+
+    def save(self, folder: StrPath) -> None:
+        self.colon.save(Path(folder) / COLON_FILE)
+        self.model.save(Path(folder) / MODEL_FILE)
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "Plan":
+        colon = load_colon(folder)
+        if not (Path(folder) / MODEL_FILE).exists():
+            raise HaustraError(
+                f"{folder}: this plan is not trained yet. Run `haustra plan` without --no-train."
+            )
+        return cls(colon, PatientModel.load(Path(folder) / MODEL_FILE))
+
+
+def load_colon(folder: StrPath) -> Colon:
+    if not (existing(folder) / COLON_FILE).exists():
+        raise HaustraError(f"{folder}: this is not a plan. Give the folder that `haustra plan` wrote.")
+    return Colon.load(Path(folder) / COLON_FILE)
