@@ -34,8 +34,8 @@ def extract_colon(
     )
     for (stretch,) in ndimage.find_objects(ndimage.label(trace.bridged)[0]):
         start_mm, end_mm = trace.centerline.arc_mm[stretch][[0, -1]]
-        gap = f"{end_mm - start_mm:.0f} mm, starting {start_mm:.0f} mm from the anus
-        ({colon.segment(start_mm)})"
+        where = f"{start_mm:.0f} mm from the anus ({colon.segment(start_mm)})"
+        gap = f"{end_mm - start_mm:.0f} mm, starting {where}"
         if end_mm - start_mm > max_gap_mm:
             raise HaustraError(
                 f"this is not a whole colon: its lumen is missing for {gap}. "

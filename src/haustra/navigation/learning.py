@@ -26,7 +26,7 @@ from haustra.simulation.sensors import Tracker, measure
 
 TRAINING_STREAM = 1  # Appended to the seed, so that no seed of `simulate` gives a training procedure.
 SAMPLES_A_COMPONENT = 500
-MOST_COMPONENTS = 128
+MOST_COMPONENTS = 96
 FOLDS = 3
 RINGS_A_MARKER = 2
 MODES = 24  # Of the colon's deformation.

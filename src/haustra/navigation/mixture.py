@@ -10,10 +10,10 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
-RIDGE = 0.3  # Added to each feature's variance, in the features' own scale.
+RIDGE = 0.2  # Added to each feature's variance, in the features' own scale.
 OVERLAP = 12.0  # The squared distance over which a sample's share in a component fades.
 TAILS = 8.0  # Degrees of freedom: a Student's t forgives one odd feature.
-TEMPERATURE = 3.0  # Neighbouring components are blended, so that the estimate does not jump between them.
+TEMPERATURE = 6.0  # Neighbouring components are blended, so that the estimate does not jump between them.
 
 
 class Prediction(NamedTuple):
