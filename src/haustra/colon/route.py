@@ -111,6 +111,9 @@ def _steps(chambers: Chambers, typical_mm: float) -> list[dict[int, tuple[float,
             if door.gap_mm:
                 cost_mm = BRIDGE_COST_MM + door.gap_mm
                 cost_mm *= 2 if chambers.pieces[here] == chambers.pieces[there] else 1
+                # From the pelvis, the cecum is often nearer than the descending colon.
+                if up_mm[here] < 0 and way_mm[2] > 0:
+                    cost_mm += LEFT_END_COST_MM * max(-side[there], 0)
             else:
                 narrowing = max(0, 1 - door.radius_mm / np.sqrt(radii_mm[here] * radii_mm[there]))
                 cost_mm = NECK_COST_MM * narrowing**2

@@ -16,6 +16,7 @@ MATCHED_MM = np.arange(0.0, 1201.0, 75.0)
 CHANCE_MM = 60.0  # How far, on each axis, an unrelated curve's point would lie.
 KEY_FRAMES = 16
 KEY_EVERY_MM = 50.0  # Of the tip's travel.
+SURE_FRAMES = 3  # One curve alone can fit somewhere by chance.
 SURE_SCORE = 20.0  # For one frame: the log odds of about seven well-matched points.
 
 
@@ -39,7 +40,7 @@ class CurveMatcher:
         return not self._frames or bool(np.linalg.norm(tip_mm - self._frames[-1][0]) > KEY_EVERY_MM)
 
     def register(self, scope: Curve, ct_from_patient: np.ndarray | None) -> np.ndarray:
-        """Add a frame, and return the better of the refined registration so far and a fresh one."""
+        """Add a frame, and return the registration so far, refined; or a fresh one that is far better."""
         self._frames.append(
             np.where(MATCHED_MM[:, None] <= scope.length_mm + 1, scope.at(MATCHED_MM), np.nan)
         )
@@ -48,11 +49,13 @@ class CurveMatcher:
         fresh = rigid_fits(frames_mm[-1], self._curves_mm, self._weights * seen[-1])
         left_mm = frames_mm[-1] @ fresh[:, :3, :3].mT + fresh[:, None, :3, 3] - self._curves_mm
         scores = (self._odds - self._weights * np.vecdot(left_mm, left_mm) / 2) @ seen[-1]
-        starts = [fresh[scores.argmax()], *([] if ct_from_patient is None else [ct_from_patient])]
-        fits = [self._refined(start, frames_mm, seen) for start in starts]
-        ct_from_patient, scores = max(fits, key=lambda fit: fit[1].sum())
-        self.sure = bool(scores.max() > SURE_SCORE)
-        return ct_from_patient
+        best, scores = self._refined(fresh[scores.argmax()], frames_mm, seen)
+        if ct_from_patient is not None:
+            kept, kept_scores = self._refined(ct_from_patient, frames_mm, seen)
+            if kept_scores.sum() > scores.sum() - SURE_SCORE:
+                best, scores = kept, kept_scores
+        self.sure = bool(np.count_nonzero(scores > SURE_SCORE) >= SURE_FRAMES)
+        return best
 
     def _refined(
         self, start: np.ndarray, frames_mm: np.ndarray, seen: np.ndarray

@@ -65,7 +65,7 @@ class Navigator:
         self._patient, self._features = PatientFrame(), Features()
         self._matcher = CurveMatcher(plan.model.arrays)
         self._ct_from_patient = ct_from_tracker
-        self._by_landmarks = ct_from_tracker is not None
+        self._by_landmarks = self._ever_registered = ct_from_tracker is not None
         self._reading = Reading(0.0, np.inf, 0.0, plan.colon.centerline.at(self.colon_arc_mm[::-1]))
         self._before: Poses | None = None
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
@@ -101,12 +101,13 @@ class Navigator:
         if not (self._by_landmarks or self._patient.rolling) and self._matcher.is_new(poses.position_mm[0]):
             scope = scope_curve(poses.position_mm, poses.direction, None, STEPS)
             assert scope
+            was_sure = self._matcher.sure
             matched = self._matcher.register(scope, self._ct_from_patient)
-            if misfit or self._ct_from_patient is None:
-                self._features = Features()  # Its memory is in coordinates that now change by much.
+            if not was_sure and (misfit or self._matcher.sure):
+                self._features = Features()  # Its memory is in coordinates that may now change by much.
+            if misfit or self._matcher.sure or not self._ever_registered:
                 self._ct_from_patient = matched
-            elif self._matcher.sure:
-                self._ct_from_patient = matched
+            self._ever_registered |= self._matcher.sure
             self._tried_s = poses.time_s
 
     def _coast(self, poses: Poses) -> None:

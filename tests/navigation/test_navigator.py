@@ -1,0 +1,147 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+from small_plan import small_plan, unseen_procedure
+
+from haustra.errors import HaustraError
+from haustra.navigation.features import Features
+from haustra.navigation.mixture import fit_mixture, memberships, predict
+from haustra.navigation.navigator import Navigator
+from haustra.navigation.placement import register_landmarks, write_landmarks
+from haustra.navigation.plan import Plan
+from haustra.navigation.scoring import score
+from haustra.scope.curve import Curve
+from haustra.scope.registration import register_points, rigid
+
+
+def run(recording=None, landmarks=True, error=None, plan=None):
+    measured = unseen_procedure().measurement
+    registered = register_points(measured.landmarks_tracker_mm, measured.landmarks_ct_mm).fixed_from_moving
+    registered = registered if error is None else error @ registered
+    navigator = Navigator(plan or small_plan(), registered if landmarks else None)
+    return [navigator.update(poses) for poses in recording or measured.recording]
+
+
+def scored(fixes, rows=None):
+    truth = unseen_procedure().truth
+    rows = truth.withdrawing if rows is None else rows
+    values = (
+        np.array([getattr(fix, name) for fix in fixes]) for name in ("arc_mm", "low_mm", "high_mm", "state")
+    )
+    return score(truth.arc_mm[rows], *(column[rows] for column in values))
+
+
+@pytest.fixture(scope="module")
+def fixes():
+    return run()
+
+
+@pytest.fixture
+def recording():
+    return unseen_procedure().measurement.recording
+
+
+def test_an_unseen_withdrawal_is_followed_better_than_by_the_nearest_point(fixes):
+    figures, truth, line = scored(fixes), unseen_procedure().truth, small_plan().colon.centerline
+    nearest_mm = line.arc_mm[
+        KDTree(line.points_mm).query(unseen_procedure().motion.shaft_mm[: len(fixes), 0])[1]
+    ]
+    assert figures["mean_error_mm"] < abs(nearest_mm - truth.arc_mm)[truth.withdrawing].mean()
+    assert figures["p95_error_mm"] < 30
+    assert figures["interval_coverage"] > 0.75
+    assert np.mean([fix.state == "tracking" for fix in fixes]) > 0.85
+
+
+def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
+    motion = unseen_procedure().motion
+    true_mm = motion.colon_mm[: len(fixes), ::-2][:, ::-1]
+    ct_mm = small_plan().colon.centerline.at(Navigator(small_plan()).colon_arc_mm)
+    estimate_mm = np.array([fix.colon_mm for fix in fixes])
+    assert (
+        np.linalg.norm(estimate_mm - true_mm, axis=2).mean()
+        < 0.7 * np.linalg.norm(ct_mm - true_mm, axis=2).mean()
+    )
+
+
+def test_targets_lie_deeper_at_first_and_behind_at_the_cecum(fixes):
+    assert (fixes[0].to_targets_mm > 0).all()
+    assert (max(fixes, key=lambda fix: fix.arc_mm).to_targets_mm < 0).all()
+
+
+def test_a_saved_plan_gives_the_same_fixes_and_the_future_changes_none(fixes, recording, tmp_path):
+    small_plan().save(tmp_path)
+    early = run(recording.frames(slice(300)), plan=Plan.load(tmp_path))
+    assert [fix.arc_mm for fix in early] == pytest.approx([fix.arc_mm for fix in fixes[:300]], abs=1e-3)
+
+
+def test_without_landmarks_it_is_lost_until_the_curve_registers_it():
+    fixes = run(landmarks=False)
+    assert fixes[0].state == "lost"
+    assert scored(fixes)["median_error_mm"] < 20
+    assert scored(fixes, slice(None))["confidently_wrong"] < 0.01
+
+
+def test_a_roll_with_no_reference_sensor_is_noticed_and_recovered_from(recording):
+    fixes = run(replace(recording, tracker_from_reference=None))
+    assert any(fix.reason == "the patient is moving" for fix in fixes)
+    assert scored(fixes)["median_error_mm"] < 20
+    assert scored(fixes, slice(None))["confidently_wrong"] < 0.01
+
+
+def test_a_wrong_registration_is_not_trusted():
+    fixes = run(error=rigid(Rotation.from_euler("z", 180, degrees=True).as_matrix(), np.array([60.0, 0, 80])))
+    assert scored(fixes)["median_error_mm"] > 50
+    assert scored(fixes)["confidently_wrong"] == 0
+
+
+@pytest.mark.parametrize(("sensors", "last_state"), [(slice(1), "uncertain"), (slice(None), "lost")])
+def test_without_the_tips_sensor_the_interval_widens_and_then_tracking_returns(
+    recording, sensors, last_state
+):
+    start = unseen_procedure().truth.withdrawing.argmax() + 100
+    lost = np.zeros(recording.position_mm.shape[:2], bool)
+    lost[start : start + 8, sensors] = True
+    fixes = run(recording.without_poses(lost).frames(slice(start + 30)))[start:]
+    assert all(fix.state != "tracking" for fix in fixes[:8])
+    assert fixes[7].state == last_state
+    assert fixes[7].high_mm - fixes[7].low_mm > fixes[0].high_mm - fixes[0].low_mm
+    assert any(fix.state == "tracking" for fix in fixes[8:])
+
+
+def test_the_features_memory_does_not_depend_on_the_frame_rate():
+    def last(step_mm):
+        features = Features()
+        tips_mm = np.arange(100, 400 + step_mm / 2, step_mm)
+        return [
+            features(Curve.through(np.array([[0, 0, z], [0, 0, 0.0]])), np.array([0, 0, 1.0]))
+            for z in tips_mm
+        ][-1]
+
+    assert last(0.5) == pytest.approx(last(12))
+
+
+def test_the_mixture_learns_a_curve_with_its_noise_and_knows_what_it_has_not_seen():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 100, (4000, 1))
+    mixture = fit_mixture(x, 30 * np.sin(x / 15) + random.normal(0, 2, x.shape), memberships(x, 16, random))
+    known, far = predict(mixture, np.array([40.0])), predict(mixture, np.array([160.0]))
+    assert known.mean[0] == pytest.approx(30 * np.sin(40 / 15), abs=1.5)
+    assert known.spread == pytest.approx(2, rel=0.5)
+    assert far.novelty > 20 * known.novelty
+
+
+def test_landmarks_on_one_line_or_in_the_wrong_order_are_refused(tmp_path):
+    line_mm, spread_mm = (
+        np.outer(range(4), [50.0, 0, 10]),
+        np.array([[0, 0, 0], [99, 0, 0], [0, 200, 0], [0, 0, 400.0]]),
+    )
+    for tracker_mm, ct_mm, reason in (
+        (line_mm, line_mm, "one line"),
+        (spread_mm, spread_mm[::-1], "miss each other"),
+    ):
+        write_landmarks(tmp_path / "points.csv", list("abcd"), tracker_mm, ct_mm)
+        with pytest.raises(HaustraError, match=reason):
+            register_landmarks(tmp_path / "points.csv")
