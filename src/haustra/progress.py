@@ -13,7 +13,7 @@ LOG_EVERY_S = 15.0  # Often enough to show life in a log file, seldom enough to 
 
 
 @contextmanager
-def progress(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
+def progress(title: str, total: float | None, done: int = 0) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount of work done since its last call.
 
     It shows when the `haustra` logger is at INFO: as a bar on a terminal, otherwise as log lines.
@@ -29,19 +29,19 @@ def progress(title: str, total: float | None, done: float = 0) -> Iterator[Calla
         return
 
     started = logged = time.monotonic()
-    resumed_at = done
+    so_far: float = done
 
     def advance(amount: float) -> None:
-        nonlocal done, logged
-        done += amount
+        nonlocal so_far, logged
+        so_far += amount
         now = time.monotonic()
-        if now - logged < LOG_EVERY_S or done == resumed_at:
+        if now - logged < LOG_EVERY_S or so_far == done:
             return
         logged = now
         if total:
-            left_s = max(total - done, 0) * (now - started) / (done - resumed_at)
-            log.info("%s: %.0f%%, %s left", title, 100 * done / total, timedelta(seconds=round(left_s)))
+            left_s = max(total - so_far, 0) * (now - started) / (so_far - done)
+            log.info("%s: %.0f%%, %s left", title, 100 * so_far / total, timedelta(seconds=round(left_s)))
         else:
-            log.info("%s: %.0f done", title, done)
+            log.info("%s: %.0f done", title, so_far)
 
     yield advance

@@ -38,6 +38,11 @@ def test_a_fault_is_named_with_its_row(tmp_path, text, cause):
         [row.number("x_mm") for row in read_table(tmp_path / "t.csv", COLUMNS)]
 
 
+def test_utf8_is_never_taken_for_another_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("name,x\na,\N{MINUS SIGN}2\n", encoding="utf-8")
+    assert read_table(tmp_path / "t.csv", COLUMNS)[0].number("x_mm") == -2
+
+
 @given(st.text('=+-@ab,;"é', min_size=1), st.floats(-1e9, 1e9))
 def test_what_is_written_reads_back_and_is_never_a_formula(tmp_path_factory, name, x):
     path = tmp_path_factory.mktemp("table") / "t.csv"

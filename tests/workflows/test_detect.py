@@ -64,9 +64,7 @@ def test_the_outputs_hold_no_menu_side_panel_metadata_or_path(result, recording)
 def test_a_click_in_a_moved_report_plays_the_finding(result, tmp_path, page):
     page.goto((shutil.copytree(result, tmp_path / "moved") / "report.html").as_uri())
     assert page.evaluate("document.querySelector('.card img').naturalWidth") > 0
-    page.evaluate(
-        "document.querySelector('video').onseeking = (event) => (window.at = event.target.currentTime)"
-    )
+    page.evaluate("() => { video.onseeking = () => (window.at = video.currentTime); }")
     page.click(".card")
     page.wait_for_function("() => document.querySelector('video').currentTime > 0.7")
     assert page.evaluate("window.at") == pytest.approx(0.5, abs=0.1)

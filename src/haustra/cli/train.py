@@ -54,15 +54,11 @@ def train(
         stills, clear or (), videos or (), intervals, validation or (), images, keep_classes
     )
     trained = workflow.train(
-        data, out, recipe=recipe, start=start, backbone=backbone, steps=steps, mixup=mixup, gamma=gamma, seed=seed,
-        terms=terms or (),
+        data, out, recipe=recipe, start=start, backbone=backbone, steps=steps, mixup=mixup, gamma=gamma,
+        seed=seed, terms=terms or (),
     )  # fmt: skip
     if trained:
-        print(
-            figure_table(
-                {"your model": trained.validation, "shipped model": trained.shipped or trained.validation}
-            )
-        )
+        print(figure_table({"your model": trained.validation, "shipped model": trained.shipped}))
         print(f"Wrote {trained.model}")
 
 

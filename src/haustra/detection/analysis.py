@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from haustra.detection.annotation import annotated, write_best_view
 from haustra.detection.boxes import Detections
 from haustra.detection.detector import Detector, Sighting
-from haustra.detection.summary import DETECTIONS, VIDEO, Summary
+from haustra.detection.summary import DETECTIONS, VIDEO, Summary, Timeline
 from haustra.detection.tracker import CONFIRM_WITHIN_S, Finding, Track, Tracker
 from haustra.storage.tables import writing_table
 from haustra.video.privacy import CANVAS, Redactor, View
@@ -31,25 +31,6 @@ class Settings:
     """The operating point for findings; by default the model's, or `min_score` if that is higher."""
     video: bool = True
     synthetic: bool = False
-
-
-@dataclass
-class Timeline:
-    """The highest score in each half second."""
-
-    bin_s: float = 0.5
-    scores: list[float] = field(default_factory=list)
-
-    def add(self, time_s: float, boxes: Detections) -> None:
-        while time_s / self.bin_s > 2**16:  # Keeps it small whatever a timestamp says.
-            self.bin_s, self.scores = (
-                2 * self.bin_s,
-                [max(self.scores[n : n + 2]) for n in range(0, len(self.scores), 2)],
-            )
-        place = int(time_s / self.bin_s)
-        self.scores += [0.0] * (place + 1 - len(self.scores))
-        if len(boxes):
-            self.scores[place] = max(self.scores[place], float(boxes.scores[0]))
 
 
 @dataclass(slots=True)
@@ -119,7 +100,8 @@ class Analysis:
                 frame.time_s,
             )
         self._write_gallery(everything=not is_video)
-        self.timeline.add(frame.time_s, sighting.boxes)
+        if len(sighting.boxes):
+            self.timeline.add(frame.time_s, float(sighting.boxes.scores[0]))
         self.summary.frames += 1
         self.summary.duration_s = round(frame.time_s + 1 / self.source.rate_hz, 4) if is_video else 0.0
         marks = {box: (track, track.steady_xyxy) for box, track in tracks.items()}

@@ -26,10 +26,24 @@ def annotated(canvas: Canvas, marks: Iterable[tuple[Finding, np.ndarray]], synth
     return canvas.rgb
 
 
+def plain_view(folder: Path, finding: Finding) -> Path:
+    """The best view with nothing drawn on it, which a reviewed finding is exported with."""
+    return folder / GALLERY / f"{finding.id}-plain.jpg"
+
+
 def write_best_view(
     folder: Path, finding: Finding, best: Sighting, redactor: Redactor, synthetic: bool
 ) -> None:
+    """This also sets the finding's `picture_xyxy`."""
+
+    def save(path: Path, rgb: np.ndarray) -> None:
+        with replacing(path) as draft:
+            Image.fromarray(rgb).save(draft, quality=90)
+
     canvas = redactor.canvas(redactor.look(best.frame, best.field, best.is_colon))
     xyxy = np.divide(finding.best_xyxy, best.frame.picture.size * 2)
-    with replacing(folder / GALLERY / f"{finding.id}.jpg") as draft:
-        Image.fromarray(annotated(canvas, [(finding, xyxy)], synthetic)).save(draft, quality=88)
+    finding.picture_xyxy = (
+        tuple(canvas.place(xyxy).clip(0, CANVAS * 2).round(1).tolist()) if canvas.view else ()
+    )
+    save(plain_view(folder, finding), canvas.rgb)
+    save(folder / GALLERY / f"{finding.id}.jpg", annotated(canvas, [(finding, xyxy)], synthetic))

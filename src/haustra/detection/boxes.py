@@ -58,7 +58,7 @@ def distinct(xyxy: np.ndarray, class_scores: np.ndarray, min_score: float) -> De
     left = np.flatnonzero(scores >= min(min_score, LOWEST_SCORE))
     left = left[np.argsort(-scores[left], kind="stable")]
     boxes = xyxy[left].clip(0, 1)
-    kept, places = [], []
+    kept, places = list[int](), []
     while len(left) and scores[left[0]] >= min_score and len(kept) < MOST_BOXES:
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes) + 1e-9
         iou = shared / (sizes[0] + sizes - shared)

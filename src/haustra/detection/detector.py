@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from haustra.detection.boxes import Detections, distinct
@@ -33,11 +34,12 @@ class Detector:
     """Call it with one picture, or let `scan` run it over many."""
 
     def __init__(self, model: StrPath | None = None, device: str = "cpu") -> None:
+        cv2.setNumThreads(1)  # The stages overlap already, and a second pool would fight them for the cores.
         self.model = Model(Path(model or SHIPPED), device)
         self.class_names, self.threshold = self.model.info.class_names, self.model.info.threshold
 
     def __call__(self, rgb: np.ndarray, min_score: float | None = None) -> Detections:
-        """The polyps in a whole screen or still, (height, width, 3) RGB bytes, from the operating point up."""
+        """The polyps in a screen or still of (height, width, 3) RGB bytes, by default over the threshold."""
         if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
             raise HaustraError(f"Expected (height, width, 3) RGB uint8, found {rgb.shape} {rgb.dtype}.")
         frame = Frame(0, 0.0, RgbPicture(rgb))
@@ -64,5 +66,5 @@ class Detector:
             (frame, finder.update(frame) if is_video else find_field(frame.picture)) for frame in frames
         )
         return map_ahead(
-            lambda pair: self.see(*pair, min_score), fields, workers or min(cores(), MOST_WORKERS)
+            lambda pair: self.see(*pair, min_score), fields, workers or min((cores() + 1) // 2, MOST_WORKERS)
         )

@@ -27,7 +27,7 @@ class Events:
     def of(
         cls, stretches: Sequence[Stretch], sightings: Iterable[Sighting], thresholds: Sequence[float]
     ) -> "Events":
-        """For one video. A tracker runs at each threshold, as it would live: an alarm counts once it is confirmed."""
+        """For one video. A tracker runs at each threshold. As live, an alarm counts once it is confirmed."""
         shape = (len(stretches), len(thresholds))
         delay_s, new_findings = np.full(shape, np.inf), np.zeros(shape)
         starts_s, ends_s = np.array([(stretch.start_s, stretch.end_s) for stretch in stretches]).T

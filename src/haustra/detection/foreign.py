@@ -113,7 +113,7 @@ class VideoDetections:
 
     def replay(self, source: Source) -> Iterator[Sighting]:
         """A sighting for each of the video's frame periods, with the boxes nearest in time."""
-        by_frame = defaultdict(list)
+        by_frame: dict[int, list[list[float]]] = defaultdict(list)
         for time_s, rows in self._boxes[source.path.stem.casefold()].items():
             by_frame[round(time_s * source.rate_hz)] += rows
         picture = next(source.frames()).picture  # The tracker asks only for its size.

@@ -44,6 +44,25 @@ class Summary:
     def read(cls, folder: Path) -> "Summary":
         content = FORMAT.read_json(folder / SUMMARY)
         try:
-            return cls(**content | {"findings": [Finding(**finding) for finding in content["findings"]]})
+            content["findings"] = [Finding(**finding) for finding in content["findings"]]
+            return cls(**content)
         except (KeyError, TypeError):
             raise HaustraError(f"{folder / SUMMARY}: it is damaged. Run detect again.") from None
+
+
+@dataclass
+class Timeline:
+    """The highest score in each half second."""
+
+    bin_s: float = 0.5
+    scores: list[float] = field(default_factory=list)
+
+    def add(self, time_s: float, score: float) -> None:
+        while time_s / self.bin_s > 2**16:  # Keeps it small whatever a timestamp says.
+            self.bin_s, self.scores = (
+                2 * self.bin_s,
+                [max(self.scores[n : n + 2]) for n in range(0, len(self.scores), 2)],
+            )
+        place = int(time_s / self.bin_s)
+        self.scores += [0.0] * (place + 1 - len(self.scores))
+        self.scores[place] = max(self.scores[place], score)

@@ -31,6 +31,8 @@ class Finding:
     best_frame: int = 0
     best_s: float = 0.0
     best_xyxy: tuple[float, ...] = ()
+    picture_xyxy: tuple[float, ...] = ()
+    """The same box in the gallery's picture; empty if that is blanked."""
     confidence: float = 0.0
     """The score in its best frame."""
     label: str = ""

@@ -41,6 +41,7 @@ class Entry:
     sequence: str = ""
     frame: int = 0
     centre: str = ""
+    image_id: str = ""
 
 
 def around(points: Sequence[float]) -> list[float]:
@@ -84,7 +85,16 @@ def fitted(entry: Entry, picture: Path) -> LabelledImage | Fault:
     ids = tuple(box.polyp_id for box in entry.boxes)
     classes = tuple(box.name for box in entry.boxes)
     return LabelledImage(
-        picture, size, xyxy, classes, group, entry.sequence, entry.frame, entry.centre, ids * any(ids)
+        picture,
+        size,
+        xyxy,
+        classes,
+        group,
+        entry.sequence,
+        entry.frame,
+        entry.centre,
+        ids * any(ids),
+        entry.image_id,
     )
 
 

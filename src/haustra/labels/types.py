@@ -29,6 +29,8 @@ class LabelledImage:
     centre: str = ""
     polyp_ids: tuple[str, ...] = ()
     """For each box, its track or lesion within the sequence. Empty if the format has none."""
+    image_id: str = ""
+    """In a COCO file, where other systems' results name the image by it."""
 
 
 @dataclass(frozen=True)

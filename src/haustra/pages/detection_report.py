@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.detection.analysis import Timeline
-from haustra.detection.summary import REPORT, Summary
+from haustra.detection.summary import REPORT, Summary, Timeline
 from haustra.pages.render import write_page
 from haustra.pages.text import clock
 

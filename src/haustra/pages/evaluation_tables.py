@@ -23,7 +23,7 @@ BREAKDOWN = ("images", "boxes", "ap50", "sensitivity", "false_share")
 
 
 def _estimates(estimates: Mapping[str, Estimate]) -> list[list[object]]:
-    rows = [
+    rows: list[list[object]] = [
         [NAMES[name], each.value, "" if each.low is None else f"{number(each.low)} to {number(each.high)}"]
         for name, each in estimates.items()
     ]
@@ -46,11 +46,11 @@ def evaluation_tables(evaluation: Any) -> Tables:
             columns = [name for name in BREAKDOWN if hasattr(next(iter(parts.values())), name)]
             rows = [[name, *(getattr(part, column) for column in columns)] for name, part in parts.items()]
             tables[f"By {kind}"] = [[kind, *(NAMES[column] for column in columns)], *rows]
-    for title, rows in (
-        ("Calibration", map(vars, fields.get("calibration", ()))),
-        ("By threshold", fields.get("curve", ())),
-    ):
-        if rows := list(rows):
-            header = ["boxes" if name == "boxes" else NAMES.get(name, name) for name in rows[0]]
-            tables[title] = [header, *(list(row.values()) for row in rows)]
+    calibration = [vars(each) for each in fields.get("calibration", ())]
+    for title, points in (("Calibration", calibration), ("By threshold", fields.get("curve"))):
+        if points:
+            header: list[object] = [
+                "boxes" if name == "boxes" else NAMES.get(name, name) for name in points[0]
+            ]
+            tables[title] = [header, *(list(point.values()) for point in points)]
     return tables

@@ -23,6 +23,10 @@ def number(value: object) -> str:
     return "undefined" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def clock(time_s: float) -> str:
     """As `1:02:03.4`, or `2:03.4` in the first hour."""
     minutes, tenths = divmod(round(time_s * 10), 600)
@@ -44,12 +48,9 @@ def figure_table(columns: Mapping[str, FrameFigures]) -> str:
 
 
 def result_lines(summary: Summary, folder: Path, most_findings: int) -> list[str]:
-    count, unit = len(summary.findings), "frame" if summary.is_video else "still"
-    lines = [
-        f"{summary.name}: {count} finding{'s' * (count != 1)} in {summary.frames:,} {unit}{'s' * (summary.frames != 1)}. "
-        + f"Partial: {summary.damage} " * summary.partial
-        + f"Report: {folder / REPORT}"
-    ]
+    frames = counted(summary.frames, "frame" if summary.is_video else "still")
+    title = f"{summary.name}: {counted(len(summary.findings), 'finding')} in {frames}."
+    lines = [title + f" Partial: {summary.damage}" * summary.partial + f" Report: {folder / REPORT}"]
     for finding in summary.findings[:most_findings]:
         where = f"{clock(finding.first_s)} to {clock(finding.last_s)}" if summary.is_video else finding.file
         lines.append(f"  {finding.id}. {finding.label}, {where}, confidence {finding.confidence:.2f}")

@@ -79,7 +79,7 @@ class Model:
         return self._session.get_modelmeta().custom_metadata_map.get(key, "")
 
     def run(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Boxes (n, 4) as shares of the picture, scores (n, classes), and the log odds that it is no colon."""
+        """Boxes (n, 4) as shares of the picture, scores (n, classes), and a logit that it is no colon."""
         xyxy, scores, elsewhere = self._session.run(None, {"picture": as_input(rgb)})
         return xyxy[0], scores[0], elsewhere.item()
 

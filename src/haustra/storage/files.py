@@ -28,13 +28,14 @@ def listed(paths: StrPath | Iterable[StrPath]) -> list[Path]:
 
 
 def read_text(path: Path) -> str:
-    from charset_normalizer import from_path
+    """UTF-8, UTF-16 with its mark, or what Windows writes in Western Europe."""
+    from bs4 import UnicodeDammit
 
     limits.TEXT_BYTES.check(existing(path).stat().st_size, path)
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise HaustraError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return str(text)
+    return text
 
 
 def number_order(name: object) -> list[str | int]:

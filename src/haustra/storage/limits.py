@@ -18,7 +18,7 @@ class Limit:
 PIXELS = Limit(50_000_000, "pixels")  # An 8K frame has 33 million.
 VOXELS = Limit(1_000_000_000, "voxels")  # A thin-slice CT of the abdomen has 160 to 300 million.
 TEXT_BYTES = Limit(1_000_000_000, "bytes")  # COCO labels for 3 million frames take about 700 MB.
-ROWS = Limit(10_000_000, "rows")  # Eight sensors at 40 Hz for three hours give 3.5 million.
+ROWS = Limit(5_000_000, "rows")  # Eight sensors at 40 Hz for three hours give 3.5 million.
 ARRAY_BYTES = Limit(2_000_000_000, "bytes")  # Of a saved model or plan; the largest is under 400 MB.
 SENSORS = Limit(256, "sensors")  # Trackers have up to 32.
 MESSAGE_BYTES = Limit(64_000_000, "bytes in a message")  # A raw 4K picture over OpenIGTLink has 25 MB.

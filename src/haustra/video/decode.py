@@ -52,7 +52,7 @@ class VideoFile:
             raise
         except (av.FFmpegError, OSError):
             raise HaustraError(
-                f"{self.path}: this is not a video or a still, or it was cut off before its index was written."
+                f"{self.path}: this is not a video or a still, or it was cut off before its index."
             ) from None
 
     def _stream(self, container: InputContainer) -> av.VideoStream:
@@ -119,7 +119,9 @@ class VideoFile:
             end_s -= (container.start_time or 0) / av.time_base
         if end_s < self.duration_s - max(3 / self.rate_hz, 0.1):
             self.damage = f"It was cut short, at {max(end_s, 0):.1f} s of {self.duration_s:.1f} s."
-        elif container.format.name == "mpegts" and all(container.size % size for size in TS_PACKET_BYTES):
+        elif container.format.name == "mpegts" and all(
+            (container.size or 0) % size for size in TS_PACKET_BYTES
+        ):
             self.damage = "It was cut short."
         elif faults:
             self.damage = f"It is damaged or cut short: {faults} of its packets did not decode whole."

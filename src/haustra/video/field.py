@@ -12,6 +12,7 @@ GRID = (192, 144)  # Every screen is judged at this size, so a change of resolut
 SURROUND_LEVEL = 44  # Processors' surrounds are black or dark grey, up to about 35.
 SMALLEST_SHARE = 0.06  # Of the screen. Inset pictures take about 3%, and a small field 20%.
 LOOK_EVERY_S = 0.19  # Five times a second, however timestamps are rounded.
+STEADY_WITHIN = 0.015  # Of the field's area. Smaller changes would only make the crop tremble.
 MEMORY_S = 20.0  # No side of a real field stays dark for this long.
 
 
@@ -103,10 +104,9 @@ class FieldFinder:
         self._looked_at_s = -np.inf
         self._is_guess = True
 
-    def update(self, frame: Frame, screen: Screen | None = None) -> Field:
-        """The field for this frame. A caller that has judged the screen already passes it on."""
+    def update(self, frame: Frame) -> Field:
         if self._is_guess or not 0 <= frame.time_s - self._looked_at_s < LOOK_EVERY_S:
-            self._look(screen or Screen(frame.picture), frame.time_s)
+            self._look(Screen(frame.picture), frame.time_s)
         return self.field
 
     def _look(self, screen: Screen, time_s: float) -> None:
@@ -120,7 +120,9 @@ class FieldFinder:
             self._lit_at_s[:] = -np.inf
         self._is_guess = False
         self._lit_at_s[now.view(bool)] = time_s
-        self.field = Field(_hull((self._lit_at_s >= time_s - MEMORY_S).view(np.uint8)))
+        mask = _hull((self._lit_at_s >= time_s - MEMORY_S).view(np.uint8))
+        if (mask != self.field.mask).sum() > STEADY_WITHIN * mask.sum():
+            self.field = Field(mask)
 
     def _layout_changed(self, screen: Screen) -> bool:
         """Part of the old field ends at a sharp edge, and the field has moved or something is drawn there."""

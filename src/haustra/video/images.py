@@ -48,7 +48,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height as displayed, from the header alone."""
     if is_dicom(path):
-        return _dicom_still(path).shape[1::-1]  # type: ignore[return-value]
+        return _dicom_still(path).shape[1::-1]
     with _opened(path) as image:
         return image.size[::-1] if _on_its_side(image) else image.size
 

@@ -78,9 +78,9 @@ class DecodedPicture:
         full_range = frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
         self._rgb_from_yuv = _rgb_from_yuv(*LUMA_WEIGHTS.get(frame.colorspace, BT601), full_range)
         self._planes = [
-            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))[
-                :: self._row_step
-            ]
+            np.ndarray(
+                (plane.height, plane.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1)
+            )[:: self._row_step]
             for plane in frame.planes
         ]
 

@@ -10,6 +10,7 @@ from haustra.video.picture import Frame, Region, cropped
 from haustra.video.text import TextMemory, strokes, text_mask
 
 CANVAS = (736, 640)  # Fields are 1.1 to 1.25 times as wide as high.
+LEARN_EVERY_S = 0.1  # Closer frames differ too little to tell text from mucosa.
 SMEAR_CELL_PX = 32  # Text is replaced by the mean colours of cells this wide, which no letter survives.
 
 
@@ -43,6 +44,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self._memory = TextMemory()
+        self._learnt_s = -np.inf
 
     def look(self, frame: Frame, field: Field, is_colon: bool) -> View | None:
         """None for a frame that must not be shown."""
@@ -56,7 +58,9 @@ class Redactor:
         outline = cv2.erode(field.mask & screen.field.mask, disc(3))
         inside = (cv2.resize(cropped(outline, field.region) * 255, (width, height)) > 160).view(np.uint8)
         marks = strokes(rgb) & inside
-        self._memory.learn(rgb, marks, field.region)
+        if not 0 < frame.time_s - self._learnt_s < LEARN_EVERY_S:
+            self._learnt_s = frame.time_s
+            self._memory.learn(rgb, marks, field.region)
         return View(field.region, rgb, inside, text_mask(rgb, marks, inside))
 
     def canvas(self, view: View | None) -> Canvas:

@@ -77,7 +77,7 @@ def open_source(path: Path, fps: float | None = None) -> Source:
 
 
 def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:
-    """Each video file and each folder of images in a tree, but for the folders in `skip`. A file is itself."""
+    """Each video and each folder of images in a tree, but for the folders in `skip`. A file is itself."""
     if not path.is_dir():
         return [path]
     if path.resolve() in skip:

@@ -43,11 +43,15 @@ def text_mask(rgb: np.ndarray, marks: np.ndarray, inside: np.ndarray) -> np.ndar
     """Where one picture has text, given its `strokes`. Large letters are found at half the size."""
     half = cv2.resize(rgb[: len(rgb) & ~1, : rgb.shape[1] & ~1], None, None, 0.5, 0.5, cv2.INTER_AREA)
     large = _lines(strokes(half) & inside[1::2, 1::2])
+    if not cv2.countNonZero(large):
+        return _lines(marks)
     return _lines(marks) | cv2.resize(large, marks.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
 def _lines(strokes: np.ndarray) -> np.ndarray:
     """A mask over rows of strokes that have an empty band above and below. Glints lie in clouds."""
+    if cv2.countNonZero(strokes) < LEAST_STROKES * BAND_PX:
+        return np.zeros_like(strokes)
     starts = cv2.subtract(strokes, np.roll(strokes, 1, axis=1))
     count = cv2.boxFilter(starts, -1, (WINDOW_PX, BAND_PX), normalize=False)
     busy, quiet = count >= LEAST_STROKES * BAND_PX, cv2.convertScaleAbs(count, alpha=QUIET_SHARE)
@@ -72,6 +76,7 @@ class TextMemory:
         self._steady = np.zeros(MEMORY_GRID[::-1], np.uint8)
         self._last: np.ndarray | None = None
         self._looks = 0
+        self._masks: dict[object, np.ndarray] = {}
 
     def learn(self, rgb: np.ndarray, strokes: np.ndarray, region: Region) -> None:
         glance = cv2.resize(rgb, (32, 32))
@@ -84,8 +89,10 @@ class TextMemory:
         if self._looks >= LEAST_LOOKS:
             # Text is lost against glare for a while, so a place is kept until it has long been empty.
             kept = (self._share > STEADY_SHARE) | (self._steady.view(bool) & (self._share > 0.1))
-            self._steady = kept.view(np.uint8)
+            self._steady, self._masks = kept.view(np.uint8), {}
 
     def mask(self, region: Region, size: tuple[int, int]) -> np.ndarray:
-        steady = cv2.resize(cropped(self._steady, region), size, interpolation=cv2.INTER_NEAREST)
-        return cv2.dilate(steady, _box(2 * LETTER_GAP_PX + 1, 13))
+        if (region, size) not in self._masks:
+            steady = cv2.resize(cropped(self._steady, region), size, interpolation=cv2.INTER_NEAREST)
+            self._masks = {(region, size): cv2.dilate(steady, _box(2 * LETTER_GAP_PX + 1, 13))}
+        return self._masks[region, size]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +58,7 @@ def ablate(
     if not tables or set(tables) - {1, 2}:
         raise HaustraError("The paper has tables 1 and 2. Choose one or both.")
     folder, base = Path(out), recipe_named(recipe)
-    material = replace(data, validation=tests or data.validation).gather(base, seed=0)
+    material = data.judged_by(tests).gather(base, seed=0)
     if not material.data.clear_frames or not material.data.triplets:
         raise HaustraError("The tables need polyp-free video with neighbouring frames. Give some as --clear.")
     sets = {

@@ -11,17 +11,17 @@ from haustra.pages.training_curves import plot_curves
 from haustra.runtime.model import SHIPPED, Model
 from haustra.storage.files import StrPath, existing
 from haustra.threads import cores
-from haustra.workflows.training_data import Paths as Paths
-from haustra.workflows.training_data import TrainingData as TrainingData
+from haustra.workflows.training_data import TrainingData
 
 if TYPE_CHECKING:
     from haustra.training.ivy.loop import Point
+
 
 @dataclass(frozen=True)
 class Trained:
     model: Path
     validation: FrameFigures
-    shipped: FrameFigures | None
+    shipped: FrameFigures
     """The shipped model on the same pictures."""
 
 
@@ -46,18 +46,13 @@ def train(
     require_extra("train", "torch", "Training")
     from haustra.training.ivy.finish import judge, write_model
     from haustra.training.ivy.mixup import parse_mixup
-    from haustra.training.ivy.recipes import TUNING_RATE, recipe_named
+    from haustra.training.ivy.recipes import recipe_named
     from haustra.training.ivy.session import Run, fit
 
     folder, chosen = Path(out), recipe_named(recipe)
     parent = _parent(start, recipe, backbone)
     if parent:
-        chosen = replace(
-            chosen,
-            epochs=chosen.tuning_epochs,
-            learning_rate=chosen.learning_rate * TUNING_RATE,
-            early_size_px=chosen.size_px,
-        )
+        chosen = chosen.for_tuning()
     if mixup is not None:
         chosen = replace(chosen, mixup=parse_mixup(mixup))
     if gamma is not None:
@@ -66,7 +61,13 @@ def train(
     material = data.gather(chosen, seed)
     steps = steps or chosen.steps_for(len(material.data.stills))
     run = Run(
-        chosen, material.data, material.class_names, steps, seed, parent, backbone and existing(backbone)
+        chosen,
+        material.data,
+        material.class_names,
+        steps,
+        seed,
+        parent,
+        existing(backbone) if backbone else None,
     )
     trainer = fit(run, folder, material.validation, lambda curves: _plot(folder / "curves.png", curves))
     if trainer.batches.rank:
@@ -77,9 +78,7 @@ def train(
         model = Model(path, threads=cores())
         return FrameFigures.of(judge(model, material.validation), model.info.threshold)
 
-    return Trained(
-        folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED) if SHIPPED.exists() else None
-    )
+    return Trained(folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED))
 
 
 def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:

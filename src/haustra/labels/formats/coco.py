@@ -117,6 +117,7 @@ def _coco(path: Path, coco: _Coco) -> list[Entry]:
             sequence=image.sequence or "",
             frame=image.frame or 0,
             centre=image.source or "",
+            image_id=str(image.id),
         )
     for number, each in enumerate(coco.annotations):
         where = f"{path}, annotations/{number}"

@@ -35,7 +35,7 @@ def like_video(sample: Sample, size: int, random: np.random.Generator) -> Augmen
 
 
 def _moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
-    """Turn, mirror, zoom and shift. Shifts put polyps at the edge of the view, where reports never have them."""
+    """Turn, mirror, zoom and shift. Shifts put polyps at the view's edge, where reports have none."""
     source = unpacked(sample.jpeg)
     middle, half = (
         (sample.xyxy[:, :2] + sample.xyxy[:, 2:]) / 2,

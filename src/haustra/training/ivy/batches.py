@@ -66,5 +66,5 @@ class Batches:
         weight = self.recipe.mixup.draw(random) if self.recipe.mixup and frames else 0.0
         if weight < INVISIBLE_WEIGHT:
             return still
-        frame = self.recipe.augment(frames[random.integers(len(frames))], len(still.rgb), random)
+        frame = self.recipe.augment(frames[int(random.integers(len(frames)))], len(still.rgb), random)
         return replace(still, rgb=mixup_det(still.rgb, frame.rgb, weight))

@@ -89,7 +89,7 @@ def quantise(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
 def _feed_bytes(graph: onnx.GraphProto) -> None:
     """Give the first convolution the picture's own bytes, and no weight for the fourth channel.
 
-    The runtime's fast int8 kernel wants channels in fours; with three, this layer takes a quarter of the time.
+    The fast int8 kernel wants channels in fours; with three, this layer is three times as slow.
     """
     stem = next(node for node in graph.node if node.op_type == "Conv")
     makers = {output: node for node in graph.node for output in node.output}

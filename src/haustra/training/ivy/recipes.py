@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,6 @@ class Recipe:
     triplets_per_step: int
     epochs: int
     tuning_epochs: int
-    """When going on from a trained model, at `TUNING_RATE` of the learning rate."""
     optimiser: Callable[[list[torch.nn.Parameter], float], torch.optim.Optimizer]
     learning_rate: float
     schedule: Callable[[float], float]
@@ -46,6 +45,11 @@ class Recipe:
     mixup: Mixup | None = MIXUP
     gamma: float = GAMMA
     """TCR's weight."""
+
+    def for_tuning(self) -> "Recipe":
+        """For going on from a trained model."""
+        rate = self.learning_rate * TUNING_RATE
+        return replace(self, epochs=self.tuning_epochs, learning_rate=rate, early_size_px=self.size_px)
 
     def steps_for(self, stills: int) -> int:
         return math.ceil(self.epochs * stills / self.stills_per_step)

@@ -1,5 +1,6 @@
 """One input's work, as a description that can be sent to another process, and its result."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,11 +41,12 @@ class Job:
 
     def without_paths(self, message: str) -> str:
         """A message about this input, fit to be stored."""
-        for name in sorted(self.aliases, key=len, reverse=True):
-            message = message.replace(name, self.aliases[name]) if name in message else message
-        for path in (self.folder, str(Path(self.path).absolute()), self.path):
-            message = message.replace(path, self.name)
-        return message
+        paths = dict.fromkeys((self.folder, str(Path(self.path).absolute()), self.path), self.name)
+        names = {
+            name: alias for name, alias in (self.aliases | paths).items() if name in message and name != "."
+        }
+        pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        return re.sub(pattern, lambda found: names[found[0]], message) if names else message
 
 
 @dataclass(frozen=True)

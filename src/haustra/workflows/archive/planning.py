@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from itertools import count
@@ -38,7 +38,7 @@ def plan_jobs(
     owners = {summary.origin: name for name, summary in stored.items()}
     taken = {name.casefold() for name in (*stored, INDEX, ALL_FINDINGS)}
     settings = repr((version("haustra"), options.model_digest, options.device, options.fps, options.settings))
-    jobs, numbers = [], {}
+    jobs, numbers = [], dict[str, Iterator[int]]()
     for path in inputs:
         origin = _digest(os.fsencode(pseudonyms.get(path) or path.resolve()))
         name = owners.get(origin, "")

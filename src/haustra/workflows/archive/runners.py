@@ -1,4 +1,4 @@
-"""Jobs on this machine's cores, or on a Dask cluster. Each gives every job with what went wrong, if anything."""
+"""Jobs on this machine or on a Dask cluster. Both give back each job with what went wrong, if anything."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -26,11 +26,17 @@ def run_here(jobs: Sequence[Job], advance: Callable[[float], None]) -> Iterator[
         idle.put(worker)
 
     def run(job: Job) -> tuple[Job, str]:
-        worker, shares = idle.get(), []
+        worker, left = idle.get(), 1.0
+
+        def count_off(share: float) -> None:
+            nonlocal left
+            left -= share
+            advance(share)
+
         try:
-            return job, worker.run(job, lambda share: (shares.append(share), advance(share))[1])
+            return job, worker.run(job, count_off)
         finally:
-            advance(1 - sum(shares))
+            advance(left)
             idle.put(worker)
 
     pool = ThreadPoolExecutor(count)

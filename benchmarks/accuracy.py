@@ -1,0 +1,89 @@
+"""A model on the test splits, under spoilt pictures, with its tracker, and what its privacy rules cost.
+
+python benchmarks/accuracy.py DATA [MODEL]
+"""
+
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import haustra
+from haustra.detection.boxes import LOWEST_SCORE, ious
+from haustra.detection.metrics import Matches
+from haustra.detection.tracker import Tracker
+from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
+from haustra.labels.read import read_labels
+from haustra.labels.types import sequences
+from haustra.video.images import read_image
+from haustra.video.picture import Frame, RgbPicture
+from haustra.video.privacy import Redactor
+
+SPOILERS = {  # For the 384 x 288 pictures of CVC-ClinicDB.
+    "unspoilt": lambda rgb: rgb,
+    "motion blur, 11 px": lambda rgb: cv2.blur(rgb, (11, 1)),
+    "defocus, sigma 2 px": lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 2),
+    "JPEG quality 20": lambda rgb: cv2.imdecode(
+        cv2.imencode(".jpg", rgb[..., ::-1], [1, 20])[1], cv2.IMREAD_COLOR_RGB
+    ),
+    "half the light": lambda rgb: rgb // 2,
+    "red -10%, blue +15%": lambda rgb: cv2.multiply(rgb, (0.9, 1, 1.15, 0)),
+}
+
+
+def main(data: Path, model: str | None = None) -> None:
+    detector = haustra.Detector(model)
+    for split in ("kvasir-test", "clinicdb-test", "video-test"):
+        scored = haustra.evaluate(data / f"{split}.json", model=model)
+        print(
+            split,
+            f"AP50:95 {scored.ap50_95:.3f}",
+            {size: round(part.sensitivity, 2) for size, part in scored.by_size.items()},
+        )
+        for name, estimate in scored.intervals.items():
+            if estimate.low is not None:
+                print(f"  {name}: {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})")
+        print("  ", {name: round(part.ap50, 2) for name, part in scored.by_sequence.items() if part.boxes})
+
+    stills = read_labels(data / "clinicdb-test.json").images
+    pictures = [read_image(image.path) for image in stills]
+    for name, spoil in SPOILERS.items():
+        found = [detector(spoil(rgb), LOWEST_SCORE) for rgb in pictures]
+        ap50 = Matches.of([image.xyxy for image in stills], found).average_precision()
+        print(f"clinicdb-test, {name}: AP50 {ap50:.3f}")
+
+    runs, hidden, smeared = [], [], []
+    for run in sequences(read_labels(data / "video-test.json").images):
+        frames = (
+            Frame(n, n / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
+            for n, image in enumerate(run)
+        )
+        runs.append(list(zip(run, detector.scan(frames, True, LOWEST_SCORE), strict=True)))
+        redactor = Redactor()
+        for _, seen in runs[-1]:
+            hidden.append((view := redactor.look(seen.frame, seen.field, seen.is_colon)) is None)
+            smeared += [view.text.mean()] if view else []
+    print(f"video-test: {np.mean(hidden):.2%} hidden, {np.mean(smeared):.1%} of the field smeared")
+    print(
+        f"video-test, tracked: sensitivity {tracked_sensitivity(runs):.3f} when 5% of clear frames have a box"
+    )
+
+
+def tracked_sensitivity(runs: list) -> float:
+    """Counting only the boxes that the live screen would show."""
+    best = 0.0
+    for threshold in np.arange(0.3, 0.9, 0.02):
+        hits, false = [], []
+        for run in runs:
+            tracker = Tracker(threshold)
+            for image, seen in run:
+                shown = seen.boxes.xyxy[[box for box, track in tracker.update(seen).items() if track.finding]]
+                hits += (ious(image.xyxy, shown) >= 0.5).any(axis=1).tolist()
+                false += [] if len(image.xyxy) else [len(shown) > 0]
+        best = max(best, np.mean(hits)) if np.mean(false) <= 0.05 else best
+    return best
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *sys.argv[2:])

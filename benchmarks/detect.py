@@ -1,0 +1,69 @@
+"""`detect` beside the peer and beside bare decoding, on 1080p H.264.
+
+python benchmarks/detect.py DATA WORK [--peer ../peer/bin/python] [--long FRAMES]
+"""
+
+import argparse
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from workload import HAUSTRA, PEER, frames_in, recording, run, screens
+
+import haustra
+
+
+def decoding_rate(video: Path) -> float:
+    started = time.perf_counter()
+    with av.open(str(video)) as file:
+        file.streams.video[0].thread_type = "AUTO"
+        return sum(1 for _ in file.decode(video=0)) / (time.perf_counter() - started)
+
+
+def detect(video: Path, *options: str) -> tuple[float, float]:
+    """Frames a second, start-up included, and peak memory in MB."""
+    with tempfile.TemporaryDirectory() as out:
+        done = run([*HAUSTRA, "detect", video, "--out", out, *options])
+    return frames_in(video) / done.wall_s, done.peak_mb
+
+
+def latency_ms(data: Path) -> np.ndarray:
+    detector, times_ms = haustra.Detector(), []
+    for screen in islice(screens(data), 0, None, 2):
+        started = time.perf_counter()
+        detector(screen)
+        times_ms.append(1000 * (time.perf_counter() - started))
+    return np.percentile(times_ms, [50, 95])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--peer", type=Path)
+    parser.add_argument("--long", type=int, help="only measure memory, on this many frames over two hours")
+    options = parser.parse_args()
+    data, work = options.data.resolve(), options.work.resolve()
+    if options.long:
+        rate, peak_mb = detect(recording(data, work, options.long, options.long / 7200))
+        print(f"two hours in {options.long} frames, with the video: {rate:.0f} fps, {peak_mb:.0f} MB")
+        return
+    video = recording(data, work, 3000)
+    print(f"{frames_in(video)} frames at {video.stat().st_size * 8 * 30 / frames_in(video) / 1e6:.1f} Mbit/s")
+    rate, peak_mb = detect(video, "--no-video")
+    print(f"detect --no-video: {rate:.0f} fps, {peak_mb:.0f} MB")
+    bare = decoding_rate(video)
+    print(f"decoding alone: {bare:.0f} fps; ours is {rate / bare:.0%} of it", flush=True)
+    for width, height in ((640, 384), (320, 192)) if options.peer else ():
+        peer = float(run([options.peer, PEER, work, "detect", video, width, height]).output.split()[-1])
+        print(f"YOLO26n at {width} x {height}: {peer:.0f} fps; ours is {rate / peer:.2f}x", flush=True)
+    print("detect with the video: {:.0f} fps, {:.0f} MB".format(*detect(video)))
+    print("one frame through Python: median {:.1f} ms, 95th percentile {:.1f} ms".format(*latency_ms(data)))
+    print(f"haustra --help: {np.median([run([*HAUSTRA, '--help']).wall_s for _ in range(5)]):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

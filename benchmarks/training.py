@@ -1,0 +1,131 @@
+"""Training: its speed, a hospital's fine-tuning, a left-out centre, and the paper's recipe on a CPU.
+
+python benchmarks/training.py {speed,tuning,centre,paper} DATA WORK [--peer ../peer/bin/python]
+"""
+
+import argparse
+import logging
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from workload import HAUSTRA, PEER, recording, run
+
+from haustra.labels.footage import read_footage
+from haustra.labels.read import read_labels
+from haustra.labels.types import Labels
+from haustra.labels.write import write_coco
+from haustra.training.ivy import recipes
+from haustra.training.ivy.clips import draw_clips
+from haustra.training.ivy.samples import TrainingSet, still_samples
+from haustra.training.ivy.session import Run, fit
+
+CLASSES = ("polyp",)
+
+
+def stills(data: Path, name: str = "stills-train") -> tuple:
+    return read_labels(data / f"{name}.json").images
+
+
+def material(data: Path, images: tuple, side_px: int = 320) -> TrainingSet:
+    footage = read_footage([data / "video-negative-train.json"])
+    return TrainingSet(still_samples(images, CLASSES, side_px), *draw_clips(footage, side_px))
+
+
+def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    images, steps = stills(data)[::7], 60
+    recipe, ends = replace(recipes.DEFAULT, early_size_px=256), []
+    training = Run(recipe, material(data, images), CLASSES, steps, 0)
+    fit(replace(training, steps=3), scratch)
+    started = time.perf_counter()
+    trainer = fit(training, scratch, on_round=lambda curves: ends.append(time.perf_counter()))
+    seconds = ends[-1] - started
+    ours = steps * (recipe.stills_per_step + recipe.clear_per_step + 3 * recipe.triplets_per_step) / seconds
+    print(f"ours: {ours:.0f} images a second, of them {steps * recipe.stills_per_step / seconds:.0f} stills")
+    print(f"waiting for data: {trainer.waited_s / seconds:.1%}")
+    if peer:
+        for kind in ("images", "labels"):
+            (scratch / kind).mkdir()
+        for image in images:
+            (scratch / "images" / image.path.name).symlink_to(image.path)
+            shares = image.xyxy / (image.size * 2)
+            lines = [f"0 {(a + c) / 2} {(b + d) / 2} {c - a} {d - b}\n" for a, b, c, d in shares]
+            (scratch / "labels" / f"{image.path.stem}.txt").write_text("".join(lines))
+        (scratch / "set.yaml").write_text(f"path: {scratch}\ntrain: images\nval: images\nnames: [polyp]\n")
+        theirs = float(
+            run([peer, PEER, scratch, "train", "set.yaml", 256, torch.get_num_threads()]).output.split()[-1]
+        )
+        print(f"YOLO26n at 256 px: {theirs:.0f} images a second; ours is {ours / theirs:.1f}x")
+
+
+def tuning(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """For the time only: the looped clips are not all polyp-free, and the model is thrown away."""
+    write_coco(scratch / "stills.json", Labels(stills(data)[::5][:500]))
+    video = recording(data, work, 18_000)
+    done = run([*HAUSTRA, "train", "--stills", scratch / "stills.json", "--clear", video, "--out", scratch])
+    print(f"fine-tuning on 500 stills and 10 minutes of 1080p: {done.wall_s:.0f} s, {done.peak_mb:.0f} MB")
+
+
+def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """A base model that never saw BKAI, then tuned on 500 of its stills by the default schedule's half."""
+    own = [image for image in stills(data) if "bkai" in image.centre]
+    base = material(data, tuple(image for image in stills(data) if "bkai" not in image.centre))
+    validation = stills(data, "stills-val")
+    tests = {
+        "BKAI, the other stills": [*own[500:], *(image for image in validation if "bkai" in image.centre)],
+        "Kvasir validation": [image for image in validation if "bkai" not in image.centre],
+        "video-val": stills(data, "video-val"),
+    }
+    samples = {name: still_samples(images, CLASSES, 320) for name, images in tests.items()}
+    trainer = fit(Run(recipes.DEFAULT, base, CLASSES, 800, 0), scratch)
+    print(
+        "base:", {name: round(trainer.judge(each).average_precision(), 3) for name, each in samples.items()}
+    )
+    weights = trainer.average.state_dict()
+
+    def network(classes: int, pretrained: bool) -> torch.nn.Module:
+        made = recipes.DEFAULT.network(classes, False)
+        made.load_state_dict(weights)
+        return made
+
+    recipe = replace(recipes.DEFAULT.for_tuning(), network=network)
+    theirs = replace(base, stills=still_samples(own[:500], CLASSES, 320))
+    trainer = fit(Run(recipe, theirs, CLASSES, recipe.steps_for(500) // 2, 0), scratch)
+    print(
+        "tuned:", {name: round(trainer.judge(each).average_precision(), 3) for name, each in samples.items()}
+    )
+
+
+def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """Shrunk to fit a CPU: 160 px, two stills and one triplet a step, and a learning rate to match."""
+    small = {"size_px": 160, "early_size_px": 160, "stills_per_step": 2, "triplets_per_step": 1}
+    recipe = replace(recipes.PAPER, learning_rate=recipes.PAPER.learning_rate / 4, **small)
+    training = material(data, stills(data)[:16], 200)
+    trainer = fit(Run(recipe, training, CLASSES, 104, 0), scratch)
+    first, last = (trainer.losses[part, 0].mean() for part in (slice(8), slice(-8, None)))
+    print(f"detection loss, first and last epoch: {first:.2f}, {last:.2f}")
+    for name, each in (
+        ("its own 16", training.stills),
+        ("32 unseen", still_samples(stills(data, "stills-val")[:32], CLASSES, 200)),
+    ):
+        print(f"AP50 on {name} stills: {trainer.judge(each).average_precision():.3f}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, tuning, centre, paper)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--peer", type=Path)
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("haustra").setLevel(logging.INFO)
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[options.part](options.data.resolve(), options.work.resolve(), Path(scratch), options.peer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+// The colon as it lies now, the scope in it, the stretch that the tip is in, and the targets.
+class ColonView {
+  static EVERY_MS = 250; // Without a graphics card, drawing more often would take the detector's cores.
+
+  constructor(element, plan) {
+    this.plan = plan;
+    this.scene = new Scene3D(element);
+    this.wall = this.scene.tube({ color: "#d99a8c", opacity: 0.28, sides: 10, smooth: 2 });
+    this.scope = this.scene.tube({ color: "#c9d4e0", radius: 6, sides: 6 });
+    this.interval = this.scene.tube({ color: "#6cb6ff", opacity: 0.55, sides: 10 });
+    this.tip = this.scene.points({ color: "#6cb6ff", radius: 11 });
+    this.targets = this.scene.points({ radius: 10 });
+    this.names = plan.targets.map(() => this.scene.label());
+    this.drawnAt = -Infinity;
+    this.show(null, [], []);
+    this.scene.fit();
+  }
+
+  show(tip, seen, missed) {
+    const placed = tip && tip.state !== "lost";
+    const wanted = JSON.stringify([tip?.t, seen, missed]);
+    if (wanted === this.drawn || (placed && performance.now() - this.drawnAt < ColonView.EVERY_MS)) return;
+    [this.drawn, this.drawnAt] = [wanted, performance.now()];
+    const { length_mm: length, radii, targets } = this.plan;
+    const points = placed ? tip.colon : this.plan.points;
+    const at = (arc) => {
+      const place = Math.min(Math.max(arc / length, 0), 1) * (points.length - 1), low = Math.floor(place);
+      return points[low].map((value, axis) => value + (place - low) * (points[Math.ceil(place)][axis] - value));
+    };
+    const radius = (arc) => radii[Math.round(Math.min(Math.max(arc / length, 0), 1) * (radii.length - 1))];
+    this.wall.set(points, { radii: points.map((_, index) => radius((index / (points.length - 1)) * length)) });
+    const arcs = placed ? Array.from({ length: 12 }, (_, step) => tip.low_mm + ((tip.high_mm - tip.low_mm) * step) / 11) : [];
+    this.interval.set(arcs.map(at), { radii: arcs.map((arc) => radius(arc) + 2) });
+    this.scope.set(placed ? tip.scope : []);
+    this.tip.set(placed ? [at(tip.arc_mm)] : []);
+    const colors = targets.map(({ name }) => (seen.includes(name) ? "#3ddc97" : missed.includes(name) ? "#ff6b6b" : "#ffc14d"));
+    this.targets.set(targets.map(({ arc_mm }) => at(arc_mm)), { colors });
+    targets.forEach(({ name, arc_mm }, index) => this.names[index].set(at(arc_mm), name));
+  }
+}
