@@ -10,7 +10,7 @@ from haustra.errors import HaustraError
 from haustra.navigation.features import Features
 from haustra.navigation.mixture import fit_mixture, memberships, predict
 from haustra.navigation.navigator import Navigator
-from haustra.navigation.placement import register_landmarks, write_landmarks
+from haustra.navigation.placement import PatientFrame, register_landmarks, write_landmarks
 from haustra.navigation.plan import Plan
 from haustra.navigation.scoring import score
 from haustra.scope.curve import Curve
@@ -126,10 +126,13 @@ def test_the_features_memory_does_not_depend_on_the_frame_rate():
 def test_the_mixture_learns_a_curve_with_its_noise_and_knows_what_it_has_not_seen():
     random = np.random.default_rng(0)
     x = random.uniform(0, 100, (4000, 1))
-    mixture = fit_mixture(x, 30 * np.sin(x / 15) + random.normal(0, 2, x.shape), memberships(x, 16, random))
-    known, far = predict(mixture, np.array([40.0])), predict(mixture, np.array([160.0]))
+    inputs = x + random.normal(0, 0.1, (4000, 40))
+    mixture = fit_mixture(
+        inputs, 30 * np.sin(x / 15) + random.normal(0, 2, x.shape), memberships(x, 16, random)
+    )
+    known, far = predict(mixture, np.full(40, 40.0)), predict(mixture, np.full(40, 160.0))
     assert known.mean[0] == pytest.approx(30 * np.sin(40 / 15), abs=1.5)
-    assert known.spread == pytest.approx(2, rel=0.5)
+    assert known.spread == pytest.approx(2, abs=1.2)
     assert far.novelty > 20 * known.novelty
 
 
@@ -145,3 +148,15 @@ def test_landmarks_on_one_line_or_in_the_wrong_order_are_refused(tmp_path):
         write_landmarks(tmp_path / "points.csv", list("abcd"), tracker_mm, ct_mm)
         with pytest.raises(HaustraError, match=reason):
             register_landmarks(tmp_path / "points.csv")
+
+
+def test_carrying_the_scope_to_the_patient_does_not_spoil_the_landmarks(recording, fixes):
+    still = list(map(PatientFrame(), recording.frames(slice(80))))
+    aside = np.cross(still[0].direction[0], [0, 0, 1])
+    carried = [
+        replace(still[0], time_s=step / 2 - 20, position_mm=still[0].position_mm + aside * (300 - 15 * step))
+        for step in range(20)
+    ]
+    last = run(carried + still)[-1]
+    assert (last.state, last.arc_mm) == (fixes[79].state, pytest.approx(fixes[79].arc_mm, abs=3))
+    assert last.reason != "the patient has moved"

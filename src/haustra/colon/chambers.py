@@ -13,7 +13,7 @@ from haustra.colon.volume import Volume
 
 SMALLEST_CHAMBER_MM = 8.0  # Closer peaks are one chamber, however narrow the lumen.
 BRIDGES_A_PIECE = 3  # From one blind end: the shortest ones.
-INNER_GAP_MM = 30.0  # Within one piece, whose two parts then hang together only where walls touch.
+INNER_GAP_MM = 60.0  # Within one piece, whose two parts then hang together only where walls touch.
 SMALLEST_STEPPING_STONE_MM3 = 5000.0  # Smaller bubbles are as often in the small bowel.
 
 

@@ -14,6 +14,7 @@ from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
 
 SHORTEST_MM = 700.0  # Adult colons measure 1 to 3 m on CT.
+SHORTEST_REMNANT_MM = 250.0
 SMALLEST_FRAME_MM = 80.0  # From side to side, and from the anus up.
 FARTHEST_BRIDGE_MM = 160.0  # Sought even when it is then refused, to say how long the gap is.
 CUT_MM2 = 300.0  # Lumen on a face of the scan. A mask that was merely cropped tight touches with less.
@@ -74,6 +75,11 @@ def _check_course(trace: Trace, trusted: bool) -> None:
     otherwise."""
     left_mm, _, up_mm = (trace.centerline.points_mm - trace.centerline.points_mm[0]).T
     length_mm = trace.centerline.length_mm
+    if length_mm < SHORTEST_REMNANT_MM:
+        raise HaustraError(
+            f"this is not a colon: its lumen is only {length_mm:.0f} mm long. Check the file and "
+            "the landmarks."
+        )
     if trusted:
         return
     if length_mm < SHORTEST_MM:

@@ -51,7 +51,7 @@ class Volume:
 
     def cropped(self) -> "Volume":
         """The box round all that is not zero, with an empty layer on each side."""
-        planes = self.voxels.any(axis=0)
+        planes = self.voxels.max(axis=0)
         used = [np.flatnonzero(line) for line in (self.voxels.any(axis=(1, 2)), planes.any(1), planes.any(0))]
         box = tuple(slice(line[0], line[-1] + 1) for line in used)
         return self.with_voxels(np.pad(self.voxels[box], 1), np.array([line[0] - 1 for line in used]))

@@ -23,6 +23,7 @@ DOUBT_S = 1.0  # After a strange frame, before the place is trusted again.
 BLIND_S = 0.5  # With no sensor at all, before the tip is lost.
 BLIND_MM_PER_S = 20.0  # How fast the tip may move unseen.
 UNSEEN_REFERENCE_S = 0.5
+INSERTED_MM = 60.0  # Before that, a shaft that moves sideways is being carried, and the patient lies still.
 RETRY_S = 0.5  # Between attempts to register from the curve.
 CURVE_MARGIN = (
     1.3  # A registration from the curve absorbs some of the colon's shift, and is the worse for it.
@@ -65,13 +66,14 @@ class Navigator:
         self._patient, self._features = PatientFrame(), Features()
         self._matcher = CurveMatcher(plan.model.arrays)
         self._ct_from_patient = ct_from_tracker
-        self._by_landmarks = self._ever_registered = ct_from_tracker is not None
+        self._by_landmarks = self._trusted = ct_from_tracker is not None
+        self._inserted = False
         self._reading = Reading(0.0, np.inf, 0.0, plan.colon.centerline.at(self.colon_arc_mm[::-1]))
         self._before: Poses | None = None
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
 
     def update(self, poses: Poses) -> Fix:
-        poses = self._patient(poses)
+        poses = self._patient(poses, self._inserted)
         working = poses.working
         if working.any():
             self._seen_s = poses.time_s
@@ -85,30 +87,34 @@ class Navigator:
             self._reading = self._model.read(self._features(scope, in_ct.direction[0]))
             if self._reading.strangeness > 1:
                 self._doubted_s = poses.time_s
+            elif self._trusted and poses.time_s - self._doubted_s > DOUBT_S:
+                self._inserted = self._reading.arc_mm > INSERTED_MM
         else:
             self._coast(poses)
         self._before = poses
         return self._fix(poses, scope)
 
     def _register(self, poses: Poses) -> None:
-        """Keep a registration from the curve up to date, and start one if the patient has moved unseen."""
-        if self._by_landmarks and self._patient.seen_s is not None:
+        """Keep a registration from the curve up to date. Landmarks hold until the patient moves unseen."""
+        matcher, strangeness = self._matcher, self._reading.strangeness
+        self._by_landmarks &= not self._patient.rolling
+        if self._patient.rolling or (
+            self._by_landmarks and (strangeness < 1 or self._patient.seen_s is not None)
+        ):
+            matcher.forget()
             return
-        misfit = self._reading.strangeness > LOST_STRANGENESS and poses.time_s > self._tried_s + RETRY_S
-        if misfit or self._patient.rolling:
-            self._by_landmarks = False
-            self._matcher.forget()
-        if not (self._by_landmarks or self._patient.rolling) and self._matcher.is_new(poses.position_mm[0]):
-            scope = scope_curve(poses.position_mm, poses.direction, None, STEPS)
-            assert scope
-            was_sure = self._matcher.sure
-            matched = self._matcher.register(scope, self._ct_from_patient)
-            if not was_sure and (misfit or self._matcher.sure):
+        misfit = strangeness > LOST_STRANGENESS and not self._by_landmarks
+        if misfit and poses.time_s > self._tried_s + RETRY_S:
+            matcher.forget()
+        if not matcher.is_new(poses.position_mm[0]):
+            return
+        scope, was_sure = scope_curve(poses.position_mm, poses.direction, None, STEPS), matcher.sure
+        assert scope
+        matched, self._tried_s = matcher.register(scope, self._ct_from_patient), poses.time_s
+        if misfit or matcher.sure or not self._trusted:
+            if not was_sure:
                 self._features = Features()  # Its memory is in coordinates that may now change by much.
-            if misfit or self._matcher.sure or not self._ever_registered:
-                self._ct_from_patient = matched
-            self._ever_registered |= self._matcher.sure
-            self._tried_s = poses.time_s
+            self._ct_from_patient, self._by_landmarks, self._trusted = matched, False, matcher.sure
 
     def _coast(self, poses: Poses) -> None:
         """Without the tip's sensor, follow how far the rest of the shaft slides, and widen the interval."""
@@ -149,12 +155,14 @@ class Navigator:
             return "lost", "no sensor is seen"
         if self._patient.rolling:
             return "lost", "the patient is moving"
-        if not (self._by_landmarks or self._matcher.sure):
+        if not self._trusted:
             return "lost", "not registered yet: insert the scope further, or give landmarks"
         if not poses.working[0]:
             return "lost" if margin_mm > WIDEST_UNCERTAIN_MM else "uncertain", "the tip's sensor is not seen"
         if self._reading.strangeness > LOST_STRANGENESS or margin_mm > WIDEST_UNCERTAIN_MM:
             return "lost", "the scope's shape does not fit this colon"
+        if not (self._by_landmarks or self._matcher.sure):
+            return "uncertain", "the patient has moved"
         if now_s - self._doubted_s < DOUBT_S:
             return "uncertain", "the scope's shape is unusual"
         if reference_s is not None and now_s - reference_s > UNSEEN_REFERENCE_S:

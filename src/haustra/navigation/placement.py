@@ -43,7 +43,8 @@ def moved(poses: Poses, new_from_old: np.ndarray) -> Poses:
 class PatientFrame:
     """Gives poses as if the patient still lay as at first.
 
-    It follows the reference sensor. If there is none, it follows the shaft whenever all of it moves sideways.
+    It follows the reference sensor. If there is none, it follows an inserted shaft whenever all of
+    it moves sideways.
     """
 
     def __init__(self) -> None:
@@ -54,12 +55,14 @@ class PatientFrame:
         self._first = self._start_from_now = np.eye(4)
         self._earlier: Poses | None = None
 
-    def __call__(self, poses: Poses) -> Poses:
+    def __call__(self, poses: Poses, inserted: bool = False) -> Poses:
         reference = poses.tracker_from_reference
         if reference is not None and np.isfinite(reference).all() and abs(np.linalg.det(reference) - 1) < 0.1:
             if self.seen_s is None:
                 self._first, self.rolling = self._start_from_now @ reference, False
             self.seen_s, self._start_from_now = poses.time_s, self._first @ np.linalg.inv(reference)
+        elif not inserted:
+            self._earlier, self.rolling = None, False
         elif self.seen_s is None and poses.working.sum() > 2:
             self._follow_shaft(poses)
         return moved(poses, self._start_from_now)

@@ -46,6 +46,28 @@ def _noise(random: np.random.Generator, scale_mm: float) -> np.ndarray:
     return (noise / noise.std()).astype(np.float32)
 
 
+def _vessels(random: np.random.Generator) -> np.ndarray:
+    """Branching trees, as the share of green light that they absorb. They wrap round the tile both ways."""
+    rows = round(TILE_MM / STEP_MM)
+    drawn = np.zeros((3 * rows, 3 * ANGLES), np.uint8)
+    growing = [
+        (random.uniform((ANGLES, rows), (2 * ANGLES, 2 * rows)), random.uniform(0, 7), 3) for _ in range(90)
+    ]
+    while growing:
+        start, heading, order = growing.pop()
+        headings = (
+            heading + random.normal(0, 0.3, 4 + 3 * order) + random.normal(0, 0.1, 4 + 3 * order).cumsum()
+        )
+        path = start + 3.5 * np.column_stack([np.cos(headings), np.sin(headings)]).cumsum(axis=0)
+        cv2.polylines(
+            drawn, [np.vstack([start, path]).astype(np.int32)], False, 26 + 14 * order, 1, cv2.LINE_AA
+        )
+        if order:
+            growing += [(path[-1], heading + side * random.uniform(0.2, 0.7), order - 1) for side in (-1, 1)]
+    folded = drawn.reshape(3, rows, 3, ANGLES).max(axis=(0, 2))
+    return cv2.GaussianBlur(folded.astype(np.float32) / 255, (0, 0), 0.7)
+
+
 def _bare_wall(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One tile's radius in mm, colour, and fine roughness."""
     angle = np.linspace(0, 2 * np.pi, ANGLES, endpoint=False, dtype=np.float32)
@@ -56,12 +78,7 @@ def _bare_wall(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.
         away_mm = (depth_mm + wander - fold_mm + TILE_MM / 2) % TILE_MM - TILE_MM / 2
         height = 3.2 + 1.3 * np.cos(3 * angle + random.normal(0, 0.5)) + np.cos(angle + random.uniform(0, 7))
         radius -= height / (1 + (away_mm / 2.2) ** 2)
-    vessels = sum(
-        strength * np.exp(-np.square((_noise(random, scale_mm) + 0.12 * _noise(random, 1.2)) / width))
-        * np.clip(0.35 + 0.6 * _noise(random, 0.7 * scale_mm), 0, 1)
-        for scale_mm, width, strength in ((9, 0.04, 0.3), (4, 0.07, 0.2), (2, 0.14, 0.12))
-    )  # fmt: skip
-    flush = vessels + 0.035 * _noise(random, 8) + 0.015 * _noise(random, 0.6)
+    flush = _vessels(random) + 0.035 * _noise(random, 8) + 0.015 * _noise(random, 0.6)
     colour = np.array([226, 146, 118], np.float32) * (1 - flush[..., None] * [0.3, 1.0, 0.9])
     return radius.astype(np.float32), colour.clip(0, 255).astype(np.uint8), _noise(random, 0.55)
 

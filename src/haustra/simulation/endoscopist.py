@@ -39,14 +39,16 @@ def colonoscopy(phantom: Phantom, random: np.random.Generator) -> Iterator[Actio
 def _advance(
     phantom: Phantom, goal_mm: float, random: np.random.Generator, effort: float = 0.0
 ) -> Iterator[Action]:
-    """Push to `goal_mm`. Each stall brings a reduction, then more abdominal pressure."""
+    """Push to `goal_mm`. Each stall brings a reduction, then more hooking and abdominal pressure."""
     for _ in range(MOST_ATTEMPTS):
         feed_mm = random.uniform(7, 10) * STEP_S
         best_mm, wasted_mm = phantom.tip_arc_mm, 0.0
         while wasted_mm < STALL_MM * (1 if phantom.depth_mm > 0.8 * best_mm else 3):
             if phantom.tip_arc_mm >= goal_mm:
                 return
-            yield Action(feed_mm, 0.4, phantom.tip_arc_mm + 15, min(0.04 * (5**effort - 1), 3.0))
+            pressure_n_per_mm = min(0.04 * (5**effort - 1), 3.0)
+            hook_n = 0.4 + min(5 * pressure_n_per_mm, 2.0)
+            yield Action(feed_mm, hook_n, phantom.tip_arc_mm + 30, pressure_n_per_mm)
             gain_mm = max(phantom.tip_arc_mm - best_mm, 0.0)
             best_mm, wasted_mm = best_mm + gain_mm, max(wasted_mm + feed_mm - 2 * gain_mm, 0.0)
             effort *= np.exp(-gain_mm / 1000)

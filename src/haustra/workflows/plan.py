@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from haustra.colon.surface import Surface
 
 OPTIONAL_FILES = (MODEL_FILE, "surface.stl", "targets.mrk.json", "targets.csv")
+FEWEST_PROCEDURES = 3
 PREVIEW_GRID_MM = 3.5
 
 
@@ -44,6 +45,8 @@ def plan(
     from haustra.colon.scans import read_scan
     from haustra.colon.surface import Surface
 
+    if 0 < procedures < FEWEST_PROCEDURES:
+        raise HaustraError(f"Training needs at least {FEWEST_PROCEDURES} procedures, to check its intervals.")
     given = read_landmarks(Path(landmarks)) if landmarks else {}
     points = read_points(Path(targets)) if targets else []
     with replacing_files(Path(out), OPTIONAL_FILES) as folder:
