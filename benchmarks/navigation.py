@@ -27,7 +27,7 @@ from haustra.simulation.synthetic import synthetic_colon
 from haustra.workflows.plan import plan as make_plan
 
 COLONS = ("synthetic", "EdinGCA_3D_00090", "EdinGCA_3D_00020", "EdinGCA_3D_00060", "HuBMAPVHM_3D_00070")
-SEEDS = range(100, 106)
+SEEDS = range(200, 208)
 TRACKER = Tracker(rate_hz=2.5)  # The model works by distance, so a low rate only saves time.
 SETUPS = {
     "no landmarks": (TRACKER, False),

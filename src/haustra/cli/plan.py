@@ -15,7 +15,7 @@ def plan(
     label: Annotated[int | None, Option(help="The colon's value in a mask of several organs.")] = None,
     max_gap: Annotated[float, Option(min=0, max=300, help="The longest collapse to bridge, in mm.")] = 120,
     train: Annotated[bool, Option(help="Train now; otherwise when the plan is first used.")] = True,
-    procedures: Annotated[int, Option(min=3, max=400, help="How many to simulate for training.")] = 40,
+    procedures: Annotated[int, Option(min=3, max=400, help="How many to simulate for training.")] = 64,
     seed: Annotated[int, Option(min=0, help="Of the training simulations.")] = 0,
 ) -> None:
     """Find the colon in a CT colonography, and prepare navigation for this patient."""

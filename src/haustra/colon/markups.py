@@ -21,6 +21,10 @@ SCHEMA = (
     "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.0.json#"
 )
+LPS_COLUMNS = {
+    axis: (f"{axis}_mm", f"{axis}_lps_mm", letter) for axis, letter in zip("xyz", "lps", strict=True)
+}
+RAS_COLUMNS = {letter: (f"{letter}_mm", f"{axis}_ras_mm") for axis, letter in zip("xyz", "ras", strict=True)}
 
 Point = tuple[str, np.ndarray]
 
@@ -28,7 +32,7 @@ Point = tuple[str, np.ndarray]
 class _ControlPoint(BaseModel):
     label: str = ""
     position: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | Literal[""] = ""
-    positionStatus: str = "defined"
+    positionStatus: Literal["defined", "undefined", "preview", "missing"] = "defined"
 
 
 class _Markup(BaseModel):
@@ -82,17 +86,16 @@ def _read_fcsv(path: Path) -> Iterable[Point]:
 
 def _read_table(path: Path) -> Iterable[Point]:
     """Columns x, y, z or l, p, s are LPS; r, a, s are RAS, as Slicer exports them."""
-    optional = {
-        "x": ("x_mm", "x_lps_mm", "l"),
-        "y": ("y_mm", "y_lps_mm", "p"),
-        "r": ("r_mm", "x_ras_mm"),
-        "a": ("a_mm", "y_ras_mm"),
-        "name": ("label", "target", "landmark"),
-        "defined": (),
-    }
-    for row in read_table(path, {"z": ("z_mm", "z_lps_mm", "z_ras_mm", "s", "s_mm")}, optional):
+    optional = {"name": ("label", "target", "landmark"), "defined": ()}
+    try:
+        rows, axes, sign = read_table(path, LPS_COLUMNS, optional), "xyz", np.ones(3)
+    except HaustraError as error:
+        try:
+            rows, axes, sign = read_table(path, RAS_COLUMNS, optional), "ras", FLIP_RAS
+        except HaustraError:
+            raise error from None
+    for row in rows:
         if row.text("defined") != "0":
-            axes, sign = ("raz", FLIP_RAS) if "r" in row.cells and "x" not in row.cells else ("xyz", 1)
             yield row.text("name"), np.array([row.number(axis) for axis in axes]) * sign
 
 

@@ -16,7 +16,7 @@ from haustra.shape.layout import STEPS
 
 State = Literal["tracking", "uncertain", "lost"]
 
-WIDEST_TRACKING_MM = 40.0  # Margins: half an interval's width.
+WIDEST_TRACKING_MM = 30.0  # Margins: half an interval's width.
 WIDEST_UNCERTAIN_MM = 150.0
 LOST_STRANGENESS = 3.0
 DOUBT_S = 1.0  # After a strange frame, before the place is trusted again.

@@ -8,7 +8,7 @@ from haustra.errors import HaustraError
 from haustra.navigation.model import PatientModel
 from haustra.storage.files import StrPath, existing
 
-PROCEDURES = 40  # Simulated for training.
+PROCEDURES = 64  # Simulated for training.
 COLON_FILE = "colon.safetensors"
 MODEL_FILE = "model.safetensors"
 
