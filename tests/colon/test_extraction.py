@@ -117,6 +117,6 @@ def test_a_real_mask_in_pieces_and_cut_off_is_refused(data):
 
 
 def test_a_real_mask_with_a_gap_is_bridged_towards_the_descending_colon(data):
-    colon = extract_colon(read_scan(data / "colons/colonography_mask.nii.gz"), {}, 150)[0]
+    colon = extract_colon(read_scan(data / "colons/colonography_mask.nii.gz"), {}, MAX_GAP_MM)[0]
     left_mm = colon.centerline.points_mm[:, 0]
     assert left_mm[colon.bridged].min() > left_mm[-1] + 50

@@ -150,13 +150,12 @@ def test_landmarks_on_one_line_or_in_the_wrong_order_are_refused(tmp_path):
             register_landmarks(tmp_path / "points.csv")
 
 
-def test_carrying_the_scope_to_the_patient_does_not_spoil_the_landmarks(recording, fixes):
+def test_carrying_the_scope_to_the_patient_does_not_spoil_the_landmarks(recording):
     still = list(map(PatientFrame(), recording.frames(slice(80))))
     aside = np.cross(still[0].direction[0], [0, 0, 1])
     carried = [
         replace(still[0], time_s=step / 2 - 20, position_mm=still[0].position_mm + aside * (300 - 15 * step))
         for step in range(20)
     ]
-    last = run(carried + still)[-1]
-    assert (last.state, last.arc_mm) == (fixes[79].state, pytest.approx(fixes[79].arc_mm, abs=3))
-    assert last.reason != "the patient has moved"
+    arcs_mm, expected_mm = ([fix.arc_mm for fix in run(frames)[-20:]] for frames in (carried + still, still))
+    assert arcs_mm == pytest.approx(expected_mm, abs=2)

@@ -14,6 +14,7 @@ from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
 
 SHORTEST_MM = 700.0  # Adult colons measure 1 to 3 m on CT.
+LONG_MM = 2500.0  # The mean on CT is 1,890.
 SHORTEST_REMNANT_MM = 250.0
 SMALLEST_FRAME_MM = 80.0  # From side to side, and from the anus up.
 FARTHEST_BRIDGE_MM = 160.0  # Sought even when it is then refused, to say how long the gap is.
@@ -48,6 +49,8 @@ def extract_colon(
             f"{trace.left_out_mm3 / 1000:.0f} ml of lumen was left out as stomach or small bowel. "
             "Check in the preview that the centerline reaches the cecum."
         )
+    if colon.length_mm > LONG_MM:
+        notes.append("The course is unusually long. Check in the preview that it takes in no small bowel.")
     return replace(colon, notes=tuple(notes)), trace.lumen
 
 
