@@ -56,9 +56,9 @@ def console(folder, video=None, tracker=None, guide=None):
 
 
 @pytest.fixture
-def theatre(tmp_path):
+def theatre(tmp_path, request):
     """A console on a camera that shows a polyp, and that a test can freeze or unplug."""
-    camera = SimpleNamespace(state="running")
+    camera = SimpleNamespace(state=getattr(request, "param", "running"))
 
     def feed(live):
         for index in itertools.count():
@@ -96,8 +96,8 @@ def test_one_key_confirms_dismisses_marks_the_cecum_or_sets_the_sensitivity(thea
     )
 
 
+@pytest.mark.parametrize("theatre", ["unplugged"], indirect=True)
 def test_a_new_finding_sounds(theatre, page):
-    theatre.camera.state = "unplugged"
     page.add_init_script("OscillatorNode.prototype.start = () => (window.tones = (window.tones ?? 0) + 1)")
     page.add_init_script("OscillatorNode.prototype.stop = () => {}")
     page.goto(theatre.address)

@@ -89,9 +89,9 @@ def test_the_withdrawal_is_timed_by_segment_from_the_deepest_point():
 
 def test_ahead_is_the_way_that_the_scope_is_going():
     course, arc_mm = at_the_cecum().course, SECOND.arc_mm + 60
-    assert course.direction(arc_mm, set(), withdrawing=True) == "target 2: 6 cm ahead, transverse colon"
+    assert course.direction(arc_mm, set(), withdrawing=True) == "target 2: 6 cm ahead, descending colon"
     assert (
-        course.direction(arc_mm - 20, set(), withdrawing=False) == "target 2: 4 cm behind, transverse colon"
+        course.direction(arc_mm - 20, set(), withdrawing=False) == "target 2: 4 cm behind, descending colon"
     )
     assert course.direction(arc_mm, {"target 2"}, withdrawing=True).startswith("target 1")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from haustra.detection.detector import Sighting
 
-FOLLOW_SHARE = 0.6  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
+FOLLOW_SHARE = 0.75  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
 CONFIRM_S = 0.1  # A finding needs this long over the threshold, and two frames,
 CONFIRM_WITHIN_S = 0.7  # within this long.
 FOLLOW_S = 0.4  # After this long unseen, a track's last place says nothing.

@@ -5,15 +5,15 @@ class ColonView {
   constructor(element, plan) {
     this.plan = plan;
     this.scene = new Scene3D(element);
-    this.wall = this.scene.tube({ color: "#d99a8c", opacity: 0.28, sides: 10, smooth: 2 });
+    this.wall = this.scene.tube({ color: "#f0a898", opacity: 0.4, sides: 10, smooth: 2 });
     this.scope = this.scene.tube({ color: "#c9d4e0", radius: 6, sides: 6 });
     this.interval = this.scene.tube({ color: "#6cb6ff", opacity: 0.55, sides: 10 });
     this.tip = this.scene.points({ color: "#6cb6ff", radius: 11 });
-    this.targets = this.scene.points({ radius: 10 });
+    this.targets = this.scene.points({ radius: 13 });
     this.names = plan.targets.map(() => this.scene.label());
     this.drawnAt = -Infinity;
     this.show(null, [], []);
-    this.scene.fit();
+    this.scene.fit(plan.points);
   }
 
   show(tip, seen, missed) {
