@@ -151,7 +151,7 @@ def test_landmarks_on_one_line_or_in_the_wrong_order_are_refused(tmp_path):
 
 
 def test_carrying_the_scope_to_the_patient_does_not_spoil_the_landmarks(recording):
-    still = list(map(PatientFrame(), recording.frames(slice(80))))
+    still = list(map(PatientFrame(), recording.frames(slice(70))))
     aside = np.cross(still[0].direction[0], [0, 0, 1])
     carried = [
         replace(still[0], time_s=step / 2 - 20, position_mm=still[0].position_mm + aside * (300 - 15 * step))
