@@ -13,11 +13,10 @@ from haustra.simulation.synthetic import synthetic_colon
 from haustra.workflows.demo import FORMAT, PLAN, WITHDRAWAL
 
 SEED = 1
-PROCEDURES = 20  # Fewer than a patient's plan has, to keep the package small.
 WITHDRAWAL_S = 100.0  # Several times as fast as a real one, for those who watch.
 
 colon = synthetic_colon(SEED)
-Plan(colon, train_model(colon, PROCEDURES)).save(PLAN)
+Plan(colon, train_model(colon)).save(PLAN)
 simulation = simulate_procedure(colon, SEED, None, None)
 measured, truth = simulation.measurement, simulation.truth
 time_s = truth.time_s - truth.time_s[truth.withdrawing][0]

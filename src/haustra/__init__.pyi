@@ -1,5 +1,9 @@
 from .detection.detector import Detector as Detector
 from .errors import HaustraError as HaustraError
+from .navigation.navigator import Fix as Fix
+from .navigation.navigator import Navigator as Navigator
+from .navigation.plan import Plan as Plan
+from .scope.igtl_client import TrackerLink as TrackerLink
 from .scope.reading import read_recording as read_recording
 from .shape.methods import load_estimator as load_estimator
 from .workflows.ablate import ablate as ablate
@@ -10,6 +14,7 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.live import live as live
 from .workflows.navigate import navigate as navigate
 from .workflows.plan import plan as plan
+from .workflows.plan import ready_plan as ready_plan
 from .workflows.replay import replay as replay
 from .workflows.review import report as report
 from .workflows.review import review as review

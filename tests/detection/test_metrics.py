@@ -3,7 +3,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from haustra.detection.boxes import NOTHING, Detections, distinct
+from haustra.detection.boxes import NOTHING, Detections, distinct, leading
 from haustra.detection.figures import FrameFigures
 from haustra.detection.metrics import Matches
 from haustra.detection.statistics import bootstrap
@@ -79,11 +79,10 @@ def test_an_interval_is_as_wide_as_its_patients_make_it_however_many_frames_each
     assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * by_patient.std() / 10, rel=0.15)
 
 
-def test_candidates_become_one_box_a_polyp():
-    xyxy = np.array(
-        [[0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.2, 0.2, 0.3, 0.3], [0.6, 0.6, 0.9, 1.2]]
-    )
-    boxes = distinct(xyxy, np.array([[0.8, 0], [0.8, 0], [0.5, 0], [0, 0.6]]), 0.3)
-    assert boxes.xyxy == pytest.approx(np.array([[0.11, 0.1, 0.41, 0.4], [0.6, 0.6, 0.9, 1]]))
-    assert boxes.classes.tolist() == [0, 1]
+def test_candidates_that_agree_merge_and_a_nested_rival_never_leads():
+    xyxy = np.array([[0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.2, 0.2, 0.3, 0.3], [0.6, 0.6, 0.9, 1.2]])
+    boxes = distinct(xyxy, np.array([[0.8, 0], [0.8, 0], [0.72, 0], [0, 0.6]]), 0.3)
+    assert boxes.xyxy == pytest.approx(np.array([[0.11, 0.1, 0.41, 0.4], [0.6, 0.6, 0.9, 1], xyxy[2]]))
+    assert boxes.scores == pytest.approx([0.8, 0.6, 0.54])
+    assert (boxes.classes.tolist(), leading(boxes, 0.3)) == ([0, 1, 0], [0, 1])
     assert distinct(xyxy, np.zeros((4, 1)), 0.3).xyxy.shape == (0, 4)

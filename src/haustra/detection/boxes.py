@@ -1,4 +1,4 @@
-"""Boxes, and the step from a network's many candidates to one box a polyp."""
+"""Boxes, and the step from a network's many candidates to a few boxes."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,10 @@ import numpy as np
 
 LOWEST_SCORE = 0.01  # Boxes under this change no figure.
 MOST_BOXES = 20
-SAME_POLYP_IOU = 0.4
-NESTED_SHARE = 0.8  # A box with this much of itself, or of a better box, inside the other is the same polyp.
-VOTER_IOU = 0.6
+SAME_BOX_IOU = 0.6
+# A box that overlaps a better one this much, or is nested with it, is another guess at the same polyp's
+# extent. It is sometimes the right one, so it stays, with a lower score.
+RIVAL_IOU, NESTED_SHARE, RIVAL_SHARE = 0.3, 0.8, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,22 @@ def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
 
 
+def _are_rivals(shared: np.ndarray, first_area: np.ndarray, second_area: np.ndarray) -> np.ndarray:
+    overlapping = shared > RIVAL_IOU * (first_area + second_area - shared)
+    return overlapping | (shared > NESTED_SHARE * np.minimum(first_area, second_area))
+
+
+def leading(boxes: Detections, min_score: float) -> list[int]:
+    """The indices of one box a polyp: those that are no rival of a better one."""
+    xyxy = boxes.xyxy[boxes.scores >= min_score]
+    if len(xyxy) < 2:
+        return list(range(len(xyxy)))
+    rivals = _are_rivals(intersections(xyxy, xyxy), areas(xyxy)[:, None], areas(xyxy))
+    return np.flatnonzero(~np.tril(rivals, -1).any(axis=1)).tolist()
+
+
 def distinct(xyxy: np.ndarray, class_scores: np.ndarray, min_score: float) -> Detections:
-    """Non-maximum suppression across classes. Each box is the mean of the candidates that agree on it.
+    """Soft non-maximum suppression across classes. Each box is the mean of the candidates that agree on it.
 
     `xyxy` is (n, 4) in shares of the picture, and `class_scores` is (n, classes).
     """
@@ -55,18 +70,18 @@ def distinct(xyxy: np.ndarray, class_scores: np.ndarray, min_score: float) -> De
     if not (scores >= min_score).any():
         return NOTHING
     # The voters do not depend on `min_score`, so neither does a box's place.
-    left = np.flatnonzero(scores >= min(min_score, LOWEST_SCORE))
-    left = left[np.argsort(-scores[left], kind="stable")]
-    boxes = xyxy[left].clip(0, 1)
-    kept, places = list[int](), []
-    while len(left) and scores[left[0]] >= min_score and len(kept) < MOST_BOXES:
-        shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes) + 1e-9
-        iou = shared / (sizes[0] + sizes - shared)
-        votes = scores[left] ** 2 * (iou > VOTER_IOU)
-        if votes[0]:
-            kept.append(left[0])
-            places.append(votes @ boxes / votes.sum())
-        others = (iou < SAME_POLYP_IOU) & (shared < NESTED_SHARE * np.minimum(sizes[0], sizes))
-        others[0] = False
-        left, boxes = left[others], boxes[others]
-    return Detections(np.reshape(places, (-1, 4)), scores[kept], class_scores[kept].argmax(axis=1))
+    candidates = np.flatnonzero(scores >= min(min_score, LOWEST_SCORE))
+    boxes, scores = xyxy[candidates].clip(0, 1), scores[candidates].astype(float)
+    sizes = areas(boxes) + 1e-9
+    scores[sizes < 1e-6] = -1
+    kept, places, kept_scores = list[int](), [], []
+    while scores[best := int(scores.argmax())] >= min_score and len(kept) < MOST_BOXES:
+        shared = intersections(boxes[best : best + 1], boxes)[0]
+        iou = shared / (sizes[best] + sizes - shared)
+        votes = (np.maximum(scores, 0) ** 2 + 1e-12) * (iou > SAME_BOX_IOU)
+        kept.append(candidates[best])
+        places.append(votes @ boxes / votes.sum())
+        kept_scores.append(scores[best])
+        scores[_are_rivals(shared, sizes[best], sizes)] *= RIVAL_SHARE
+        scores[iou > SAME_BOX_IOU] = -1
+    return Detections(np.reshape(places, (-1, 4)), np.array(kept_scores), class_scores[kept].argmax(axis=1))

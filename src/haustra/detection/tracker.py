@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from haustra.detection.boxes import leading
 from haustra.detection.detector import Sighting
 
 FOLLOW_SHARE = 0.75  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
@@ -79,7 +80,7 @@ class Tracker:
         # A track seen in the frame before is kept however slow the video is.
         self._tracks = [t for t in self._tracks if t.seen_s >= min(time_s - FOLLOW_S, previous_s)]
         followed, free = {}, list(self._tracks)
-        for box in np.flatnonzero(boxes.scores >= self.min_score).tolist():
+        for box in leading(boxes, self.min_score):
             xyxy = boxes.xyxy[box] / (sighting.frame.picture.size * 2)
             track = min(free, key=lambda track: _distance(track, xyxy, time_s), default=None)
             if track and _distance(track, xyxy, time_s) <= 1:
@@ -106,7 +107,7 @@ class Tracker:
     def add_still(self, sighting: Sighting) -> dict[int, Track]:
         """In place of `update`, for a picture that stands alone: each box over the threshold is a finding."""
         followed = {}
-        for box in np.flatnonzero(sighting.boxes.scores >= self.threshold).tolist():
+        for box in leading(sighting.boxes, self.threshold):
             xyxy = sighting.boxes.xyxy[box] / (sighting.frame.picture.size * 2)
             followed[box] = Track(xyxy, xyxy, 0.0, finding=(finding := self._begin(sighting)))
             self._extend(finding, Hit(sighting, box))

@@ -51,7 +51,7 @@ def _vessels(random: np.random.Generator) -> np.ndarray:
     rows = round(TILE_MM / STEP_MM)
     drawn = np.zeros((3 * rows, 3 * ANGLES), np.uint8)
     growing = [
-        (random.uniform((ANGLES, rows), (2 * ANGLES, 2 * rows)), random.uniform(0, 7), 3) for _ in range(90)
+        (random.uniform((ANGLES, rows), (2 * ANGLES, 2 * rows)), random.uniform(0, 7), 3) for _ in range(200)
     ]
     while growing:
         start, heading, order = growing.pop()
@@ -60,7 +60,7 @@ def _vessels(random: np.random.Generator) -> np.ndarray:
         )
         path = start + 3.5 * np.column_stack([np.cos(headings), np.sin(headings)]).cumsum(axis=0)
         cv2.polylines(
-            drawn, [np.vstack([start, path]).astype(np.int32)], False, 26 + 14 * order, 1, cv2.LINE_AA
+            drawn, [np.vstack([start, path]).astype(np.int32)], False, 8 + 5 * order, 1, cv2.LINE_AA
         )
         if order:
             growing += [(path[-1], heading + side * random.uniform(0.2, 0.7), order - 1) for side in (-1, 1)]
@@ -74,11 +74,11 @@ def _bare_wall(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.
     depth_mm = np.arange(0, TILE_MM, STEP_MM, dtype=np.float32)[:, None]
     wander = 1.3 * _noise(random, 18)
     radius = RADIUS_MM + 0.5 * _noise(random, 16) + 0.8 * np.cos(3 * angle)
-    for fold_mm in np.arange(0, TILE_MM, TILE_MM / 10) + random.uniform(-4, 4, 10):
+    for fold_mm in np.arange(0, TILE_MM, TILE_MM / 16) + random.uniform(-2, 2, 16):
         away_mm = (depth_mm + wander - fold_mm + TILE_MM / 2) % TILE_MM - TILE_MM / 2
-        height = 3.2 + 1.3 * np.cos(3 * angle + random.normal(0, 0.5)) + np.cos(angle + random.uniform(0, 7))
+        height = 2.6 + 0.7 * np.cos(3 * angle + random.normal(0, 0.5)) + np.cos(angle + random.uniform(0, 7))
         radius -= height / (1 + (away_mm / 2.2) ** 2)
-    flush = _vessels(random) + 0.035 * _noise(random, 8) + 0.015 * _noise(random, 0.6)
+    flush = _vessels(random) + 0.012 * _noise(random, 8) + 0.015 * _noise(random, 0.6)
     colour = np.array([226, 146, 118], np.float32) * (1 - flush[..., None] * [0.3, 1.0, 0.9])
     return radius.astype(np.float32), colour.clip(0, 255).astype(np.uint8), _noise(random, 0.55)
 
@@ -140,7 +140,7 @@ class Camera:
         facing = np.abs(sideways - along * z) / np.sqrt(1 + along * along + around * around)
         light = self._beam * (0.45 + 0.55 * facing) / (8 + distance_mm) ** 1.1
         light *= 0.98 / np.quantile(light[::8, ::8], 0.93)  # The processor's automatic exposure.
-        glint = np.clip((facing + 0.012 * rough - 1.012) * 150, 0, 1) * np.minimum(2 * light, 1)
+        glint = np.clip((facing + 0.012 * rough - 1.02) * 150, 0, 1) * np.minimum(2 * light, 1)
         # Light that has passed through tissue is red, so shadows are redder than highlights.
         tinted = cv2.merge(
             [np.sqrt(light) * np.sqrt(np.sqrt(light)), light, light * np.minimum(0.8 + 0.2 * light, 1.1)]

@@ -1,6 +1,7 @@
 """What an electromagnetic tracker makes of a simulated colonoscopy."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -8,7 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from haustra.scope.recording import Recording
 from haustra.scope.registration import rigid, transform_points
-from haustra.simulation.motion import Motion
+
+if TYPE_CHECKING:
+    from haustra.simulation.motion import Motion
 
 DISTORTION_WAVE_MM = 600.0  # Metal in the couch bends the field smoothly.
 DROPOUT_S = 1.5  # The mean length of one.
@@ -55,7 +58,7 @@ class Measurement:
 
 
 def measure(
-    motion: Motion, anus_mm: np.ndarray, tracker: Tracker, random: np.random.Generator
+    motion: "Motion", anus_mm: np.ndarray, tracker: Tracker, random: np.random.Generator
 ) -> Measurement:
     time_s = (np.arange(int(motion.time_s[-1] * tracker.rate_hz) + 1) / tracker.rate_hz).round(6)
     position_mm, direction, roll_rad = (

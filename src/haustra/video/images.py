@@ -1,5 +1,6 @@
 """Stills, upright and as RGB bytes, whatever their mode."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,7 @@ def is_image(path: Path) -> bool:
 
 def is_dicom(path: Path) -> bool:
     """By its content: archives give DICOM files any name."""
-    if not path.is_file():
+    if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"

@@ -1,6 +1,7 @@
 """Anything on disk that holds frames, behind one interface."""
 
 import math
+import os
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -78,8 +79,8 @@ def open_source(path: Path, fps: float | None = None) -> Source:
 
 def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:
     """Each video and each folder of images in a tree, but for the folders in `skip`. A file is itself."""
-    if not path.is_dir():
-        return [path]
+    if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+        return [path]  # What cannot be read is listed, to fail alone when it is opened.
     if path.resolve() in skip:
         return []
     found = [path] if any(map(is_image, path.iterdir())) else []

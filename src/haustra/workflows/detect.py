@@ -7,7 +7,7 @@ from pathlib import Path
 from haustra.detection.analysis import Settings
 from haustra.detection.detector import Detector
 from haustra.detection.summary import Summary
-from haustra.errors import HaustraError, one_line
+from haustra.errors import HaustraError
 from haustra.progress import log, progress
 from haustra.storage.files import StrPath, listed, sweep
 from haustra.video.sources import Source, open_source, sources_under
@@ -48,7 +48,7 @@ def detect(
         return [_detect_synthetic(folder, detector, options)]
 
     stored = stored_summaries(folder)
-    results_at = {folder.resolve() / name for name in stored}
+    results_at = {(folder / name).resolve() for name in (*stored, "")} - {path.resolve() for path in paths}
     found = {each.resolve(): each for path in paths for each in sources_under(path, results_at) or [path]}
     jobs = plan_jobs(list(found.values()), folder, stored, options, key)
     results = {name: Result(folder / name, summary) for name, summary in stored.items()}
@@ -76,8 +76,8 @@ def _run(
     ):  # There is no other input to protect, so a second process would only cost time.
         try:
             _analyse(jobs[0], open_source(Path(jobs[0].path), jobs[0].options.fps), detector)
-        except (HaustraError, OSError) as error:
-            yield jobs[0], one_line(error)
+        except Exception as error:
+            yield jobs[0], jobs[0].explain(error)
         else:
             yield jobs[0], ""
         return

@@ -83,8 +83,7 @@ def ready_plan(folder: StrPath) -> Plan:
 
 
 def _trained(colon: Colon, procedures: int, seed: int) -> PatientModel:
-    from haustra.navigation.learning import (
-        train_model,
-    )  # Numba is slow to import, and only training needs it.
+    require_extra("ct", "numba", "Training a plan")
+    from haustra.navigation.learning import train_model
 
     return train_model(colon, procedures, seed)

@@ -1,19 +1,22 @@
 """Record a procedure in the digital phantom."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from haustra.errors import HaustraError
+from haustra.errors import HaustraError, require_extra
 from haustra.navigation.placement import REGISTRATION_FILE, write_landmarks
 from haustra.navigation.plan import load_colon
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.reading import RECORDING_IN_FOLDER
 from haustra.simulation.mechanics import Mechanics
-from haustra.simulation.procedure import Simulation, simulate_procedure
 from haustra.simulation.sensors import LANDMARKS_MM, Tracker
 from haustra.simulation.synthetic import synthetic_colon
 from haustra.simulation.truth import SHAPES_FILE, TRUTH_FILE
 from haustra.storage.files import StrPath, replacing_files
 from haustra.workflows.plan import write_anatomy
+
+if TYPE_CHECKING:
+    from haustra.simulation.procedure import Simulation
 
 
 def simulate(
@@ -24,8 +27,11 @@ def simulate(
     mechanics: Mechanics | None = None,
     tracker: Tracker | None = None,
     landmarks: bool = True,
-) -> Simulation:
+) -> "Simulation":
     """Without a plan, the colon is made from the seed, and its untrained plan is written to `out/plan`."""
+    require_extra("ct", "numba", "The digital phantom")
+    from haustra.simulation.procedure import simulate_procedure
+
     out = Path(out)
     if (out / RECORDING_IN_FOLDER).exists() and not (out / SHAPES_FILE).exists():
         raise HaustraError(f"{out}: it holds a recording that may be a real one. Choose another folder.")

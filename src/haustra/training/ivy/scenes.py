@@ -19,7 +19,7 @@ from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample, packed
 from haustra.video.field import disc
 
-BLANKED_SHARE = 0.01  # Of the colon pictures, spoilt ones included; real video loses far fewer.
+BLANKED_SHARE = 0.05  # Of the colon pictures, spoilt ones included; real video loses far fewer.
 
 SKIN_TONES = np.array([[240, 200, 175], [224, 172, 140], [190, 135, 100], [140, 90, 62], [85, 55, 40]])
 
@@ -58,7 +58,7 @@ def fit_scene_probe(network: Network, colon: Sequence[Sample], size: int, count:
     inside = _gists(network, chain(real, _drawn_colons(count // 20, random)), size, random)
     gists = torch.cat([inside, _gists(network, others, size, random)])
     mean, spread = gists.mean(dim=0), gists.std(dim=0) + 1e-3
-    fitted = LogisticRegression(C=0.1, max_iter=500).fit((gists - mean) / spread, np.repeat([0, 1], count))
+    fitted = LogisticRegression(C=0.005, max_iter=500).fit((gists - mean) / spread, np.repeat([0, 1], count))
     probe = nn.Linear(len(mean), 1).requires_grad_(False)
     probe.weight[:] = torch.from_numpy(fitted.coef_) / spread
     probe.bias[:] = -(inside @ probe.weight[0]).quantile(1 - BLANKED_SHARE)

@@ -92,7 +92,7 @@ class SmallDetector(Network):
     def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps = self.backbone(normalised(pictures))
         _, xyxy, logits = self._cells(self._pyramid(maps)[0])
-        return xyxy / pictures.shape[1], logits.sigmoid(), gist(maps)
+        return xyxy / pictures.shape[1], logits.sigmoid(), gist(maps[:2])
 
     def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
         return state | {name: state[name][sources] for name in ("score.weight", "score.bias")}

@@ -9,6 +9,7 @@ from haustra.detection.analysis import Analysis, Settings
 from haustra.detection.detector import Detector
 from haustra.detection.summary import DETECTIONS, GALLERY, REPORT, SUMMARY, VIDEO, Summary
 from haustra.detection.tracker import Finding
+from haustra.errors import HaustraError, one_line
 from haustra.pages.detection_report import write_report
 from haustra.storage.files import replacing_files, sweep
 from haustra.video.sources import Source
@@ -38,6 +39,12 @@ class Job:
     @property
     def name(self) -> str:
         return Path(self.folder).name
+
+    def explain(self, error: Exception) -> str:
+        """Whatever one input does, it ends as one line."""
+        if isinstance(error, HaustraError | OSError):
+            return one_line(error)
+        return f"{self.path}: it could not be read ({type(error).__name__}: {error})."
 
     def without_paths(self, message: str) -> str:
         """A message about this input, fit to be stored."""

@@ -31,7 +31,9 @@ def stored_summaries(out: Path) -> dict[str, Summary]:
 def plan_jobs(
     inputs: Sequence[Path], out: Path, stored: dict[str, Summary], options: Options, key: Path | None
 ) -> list[Job]:
-    stills = {path: images_in(path) if path.is_dir() else [path] for path in inputs}
+    stills = {
+        path: images_in(path) if path.is_dir() and os.access(path, os.R_OK) else [path] for path in inputs
+    }
     pseudonyms = (
         pseudonyms_for([*inputs, *(file for files in stills.values() for file in files)], key) if key else {}
     )

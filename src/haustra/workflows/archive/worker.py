@@ -18,7 +18,6 @@ from pathlib import Path
 
 from haustra.detection.analysis import Settings
 from haustra.detection.detector import Detector
-from haustra.errors import HaustraError, one_line
 from haustra.storage import limits
 from haustra.storage.files import sweep
 from haustra.video.sources import open_source
@@ -103,10 +102,8 @@ def _serve(threads: int) -> None:
                 loaded, detector = options, Detector(options.model, options.device)
             source = open_source(Path(job.path), options.fps)
             run_job(job, source, detector, _reporter(source.frame_count), threads)
-        except (HaustraError, OSError) as error:
-            _answer(one_line(error))
-        except Exception as error:  # Whatever one input does, the others go on.
-            _answer(f"{job.path}: it could not be read ({type(error).__name__}: {error}).")
+        except Exception as error:
+            _answer(job.explain(error))
         else:
             _answer("")
 
