@@ -62,3 +62,12 @@ def test_the_shipped_model_scores_as_its_detect_output_does_on_real_video(data, 
     assert listed.ap50 == pytest.approx(scored.ap50, abs=0.003)
     page.goto((tmp_path / "report/report.html").as_uri())
     assert page.evaluate("[...document.images].filter((image) => image.naturalWidth).length") > 10
+
+
+@pytest.mark.parametrize(("kept", "undefined"), [(True, "false_share"), (False, "ap50")])
+def test_a_set_with_only_polyps_or_with_none_gets_its_report(labels, tmp_path, kept, undefined):
+    coco = json.loads(labels.read_text())
+    coco["annotations"] *= kept
+    (part := labels.with_name(f"{kept}.json")).write_text(json.dumps(coco))
+    haustra.evaluate(part, out=tmp_path)
+    assert json.loads((tmp_path / "evaluation.json").read_text())[undefined] is None

@@ -44,8 +44,9 @@ def write_frame_report(
                 trade.plot(matches.false_share(thresholds), matches.sensitivity(thresholds), label=name)
                 right = np.cumsum(matches.hits[:, 0])
                 recall.plot(right / max(evaluation.boxes, 1), right / np.arange(1, len(right) + 1))
-            trade.plot(evaluation.false_share, evaluation.sensitivity, "ko", label="operating point")
-            if not evaluation.clear_images or not evaluation.boxes:
+            if evaluation.clear_images and evaluation.boxes:
+                trade.plot(evaluation.false_share, evaluation.sensitivity, "ko", label="operating point")
+            else:
                 trade.text(0.5, 0.5, "Needs images with and without polyps", ha="center")
             trade.legend(loc="lower right")
             calibration.plot([0, 1], [0, 1], ":", color="grey")

@@ -101,7 +101,7 @@ def grids(path: Path) -> Iterator[Iterable[list[str]]]:
         try:
             book = CalamineWorkbook.from_path(existing(path))
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield ([_cell_text(cell) for cell in row] for row in rows)
         except CalamineError as error:
             raise HaustraError(f"{path}: this is not a readable spreadsheet ({error}).") from None

@@ -61,10 +61,9 @@ def _lines(strokes: np.ndarray) -> np.ndarray:
     cores = cv2.erode(under_a_top & over_a_bottom & busy, _box(*CORE_PX))
     if not cv2.countNonZero(cores):
         return cores
-    # Strokes near a line are taken for the rest of it, and for fainter lines of the same block.
-    near = cv2.dilate(cores, _box(3 * WINDOW_PX, 2 * TALLEST_PX)) | cv2.dilate(
-        cores, _box(WINDOW_PX, 7 * TALLEST_PX)
-    )
+    # Strokes level with a line are taken for the rest of it, and those near it for fainter lines of a block.
+    level = cv2.dilate(cores.max(axis=1, keepdims=True), _box(1, 2 * TALLEST_PX))
+    near = level | cv2.dilate(cores, _box(WINDOW_PX, 7 * TALLEST_PX))
     return cv2.dilate(cores | (strokes & near), _box(2 * LETTER_GAP_PX + 1, 11))
 
 
