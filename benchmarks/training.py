@@ -1,25 +1,29 @@
-"""Training: its speed, a hospital's fine-tuning, a left-out centre, and the paper's recipe on a CPU.
+"""Training: its speed, a race with the peer, fine-tuning, a left-out centre, the paper's recipe.
 
-python benchmarks/training.py {speed,tuning,centre,paper} DATA WORK [--peer ../peer/bin/python]
+python benchmarks/training.py {speed,race,tuning,centre,paper} DATA WORK [--peer ../peer/bin/python]
 """
 
 import argparse
+import json
 import logging
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from workload import HAUSTRA, PEER, recording, run
 
+from haustra.detection.boxes import Detections
+from haustra.detection.metrics import Matches
 from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels
 from haustra.labels.write import write_coco
 from haustra.training.ivy import recipes
 from haustra.training.ivy.clips import draw_clips
-from haustra.training.ivy.samples import TrainingSet, still_samples
+from haustra.training.ivy.samples import Sample, TrainingSet, still_samples
 from haustra.training.ivy.session import Run, fit
 
 CLASSES = ("polyp",)
@@ -34,6 +38,23 @@ def material(data: Path, images: tuple, side_px: int = 320) -> TrainingSet:
     return TrainingSet(still_samples(images, CLASSES, side_px), *draw_clips(footage, side_px))
 
 
+def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> list[Path]:
+    """The peer gets the very pictures that we do: cropped to the field of view, and small."""
+    paths = [scratch / "images" / name / f"{number}.jpg" for number in range(len(samples))]
+    for kind in ("images", "labels"):
+        (scratch / kind / name).mkdir(parents=True)
+    for path, sample in zip(paths, samples, strict=True):
+        path.write_bytes(sample.jpeg)
+        lines = [f"0 {(a + c) / 2} {(b + d) / 2} {c - a} {d - b}\n" for a, b, c, d in sample.xyxy]
+        (scratch / "labels" / name / f"{path.stem}.txt").write_text("".join(lines))
+    (scratch / "set.yaml").write_text(
+        f"path: {scratch}\ntrain: images/train\nval: images/few\nnames: [polyp]\n"
+    )
+    if name == "train":
+        as_yolo(samples[:16], scratch, "few")  # It insists on validating.
+    return paths
+
+
 def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     images, steps = stills(data)[::7], 60
     recipe, ends = replace(recipes.DEFAULT, early_size_px=256), []
@@ -46,18 +67,48 @@ def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     print(f"ours: {ours:.0f} images a second, of them {steps * recipe.stills_per_step / seconds:.0f} stills")
     print(f"waiting for data: {trainer.waited_s / seconds:.1%}")
     if peer:
-        for kind in ("images", "labels"):
-            (scratch / kind).mkdir()
-        for image in images:
-            (scratch / "images" / image.path.name).symlink_to(image.path)
-            shares = image.xyxy / (image.size * 2)
-            lines = [f"0 {(a + c) / 2} {(b + d) / 2} {c - a} {d - b}\n" for a, b, c, d in shares]
-            (scratch / "labels" / f"{image.path.stem}.txt").write_text("".join(lines))
-        (scratch / "set.yaml").write_text(f"path: {scratch}\ntrain: images\nval: images\nnames: [polyp]\n")
+        as_yolo(training.data.stills, scratch)
         theirs = float(
             run([peer, PEER, scratch, "train", "set.yaml", 256, torch.get_num_threads()]).output.split()[-1]
         )
         print(f"YOLO26n at 256 px: {theirs:.0f} images a second; ours is {ours / theirs:.1f}x")
+
+
+def race(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """Ours for 2,000 steps, then the peer for as long as that took. Both are scored by our code."""
+    training = material(data, stills(data))
+    tests = {
+        name: still_samples(stills(data, name), CLASSES, 320)
+        for name in ("kvasir-test", "clinicdb-test", "video-test")
+    }
+    started = time.process_time()  # Run it on one core: this is then the wall time of an idle machine.
+    trainer = fit(Run(recipes.DEFAULT, training, CLASSES, 2000, 0), scratch)
+    minutes = (time.process_time() - started) / 60
+    print(f"{minutes:.1f} minutes each")
+    for name, samples in tests.items():
+        print(f"ours, {name}: AP50 {trainer.judge(samples).average_precision():.3f}", flush=True)
+    as_yolo(training.stills, scratch)
+    paths = {name: as_yolo(samples, scratch, name) for name, samples in tests.items()}
+    run(
+        [
+            peer,
+            PEER,
+            scratch,
+            "learn",
+            "set.yaml",
+            256,
+            1,
+            minutes,
+            *(each[0].parent for each in paths.values()),
+        ]
+    )
+    boxes = json.loads((scratch / "found.json").read_text())
+    for name, samples in tests.items():
+        pairs = (boxes[str(path)] for path in paths[name])
+        found = [
+            Detections(np.reshape(xyxy, (-1, 4)), np.array(s), np.zeros(len(s), int)) for xyxy, s in pairs
+        ]
+        print(f"YOLO26n, {name}: AP50 {Matches.of([s.xyxy for s in samples], found).average_precision():.3f}")
 
 
 def tuning(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
@@ -114,7 +165,7 @@ def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, tuning, centre, paper)}
+    parts = {part.__name__: part for part in (speed, race, tuning, centre, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

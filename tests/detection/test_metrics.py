@@ -80,7 +80,9 @@ def test_an_interval_is_as_wide_as_its_patients_make_it_however_many_frames_each
 
 
 def test_candidates_that_agree_merge_and_a_nested_rival_never_leads():
-    xyxy = np.array([[0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.2, 0.2, 0.3, 0.3], [0.6, 0.6, 0.9, 1.2]])
+    xyxy = np.array(
+        [[0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.2, 0.2, 0.3, 0.3], [0.6, 0.6, 0.9, 1.2]]
+    )
     boxes = distinct(xyxy, np.array([[0.8, 0], [0.8, 0], [0.72, 0], [0, 0.6]]), 0.3)
     assert boxes.xyxy == pytest.approx(np.array([[0.11, 0.1, 0.41, 0.4], [0.6, 0.6, 0.9, 1], xyxy[2]]))
     assert boxes.scores == pytest.approx([0.8, 0.6, 0.54])

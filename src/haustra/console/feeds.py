@@ -27,7 +27,7 @@ def video_feed(source: str) -> Feed[Frame]:
         raise HaustraError(f"{source}: these are stills. Use `haustra detect` for them.")
 
     def feed(live: Live) -> Iterator[Frame]:
-        yield from live.paced(recording.frames(threads=1))
+        yield from live.paced(recording.frames())
         if recording.damage:
             log.warning("%s: %s", source, recording.damage)
 

@@ -17,7 +17,8 @@ WINDOW_PX, BAND_PX = 81, 4  # Strokes are counted in windows of this width and h
 LEAST_STROKES = 4
 QUIET_SHARE = 0.15
 TALLEST_PX = 20
-CORE_PX = (15, 4)
+COLUMN_PX = 4  # The counts change slowly along a row, so only one in this many is looked at.
+CORE = (4, 4)  # The least size of a line, in those columns and in rows.
 MEMORY_GRID = (960, 720)
 MOVED_LEVELS = 6.0  # The mean change, of 255, that tells a new view from a held or frozen one.
 MEMORY_LOOKS = 12
@@ -54,16 +55,20 @@ def _lines(strokes: np.ndarray) -> np.ndarray:
         return np.zeros_like(strokes)
     starts = cv2.subtract(strokes, np.roll(strokes, 1, axis=1))
     count = cv2.boxFilter(starts, -1, (WINDOW_PX, BAND_PX), normalize=False)
+    count = np.ascontiguousarray(count[:, ::COLUMN_PX])
     busy, quiet = count >= LEAST_STROKES * BAND_PX, cv2.convertScaleAbs(count, alpha=QUIET_SHARE)
     tops, bottoms = (busy & (np.roll(count, step * (BAND_PX + 1), axis=0) <= quiet) for step in (1, -1))
-    under_a_top = cv2.dilate(tops.view(np.uint8), _box(9, TALLEST_PX), anchor=(4, TALLEST_PX - 1))
-    over_a_bottom = cv2.dilate(bottoms.view(np.uint8), _box(9, TALLEST_PX), anchor=(4, 0))
-    cores = cv2.erode(under_a_top & over_a_bottom & busy, _box(*CORE_PX))
+    under_a_top = cv2.dilate(tops.view(np.uint8), _box(3, TALLEST_PX), anchor=(1, TALLEST_PX - 1))
+    over_a_bottom = cv2.dilate(bottoms.view(np.uint8), _box(3, TALLEST_PX), anchor=(1, 0))
+    cores = cv2.erode(under_a_top & over_a_bottom & busy, _box(*CORE))
     if not cv2.countNonZero(cores):
-        return cores
+        return np.zeros_like(strokes)
     # Strokes level with a line are taken for the rest of it, and those near it for fainter lines of a block.
     level = cv2.dilate(cores.max(axis=1, keepdims=True), _box(1, 2 * TALLEST_PX))
-    near = level | cv2.dilate(cores, _box(WINDOW_PX, 7 * TALLEST_PX))
+    near = level | cv2.dilate(cores, _box(WINDOW_PX // COLUMN_PX + 1, 7 * TALLEST_PX))
+    cores, near = (
+        cv2.resize(mask, strokes.shape[::-1], None, 0, 0, cv2.INTER_NEAREST) for mask in (cores, near)
+    )
     return cv2.dilate(cores | (strokes & near), _box(2 * LETTER_GAP_PX + 1, 11))
 
 

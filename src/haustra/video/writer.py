@@ -12,6 +12,8 @@ import numpy as np
 TICKS_PER_S = 90_000
 SMPTE_170M = 6  # BT.601, which OpenCV converts to; untagged, a browser would guess.
 FRAGMENT_S = 0.5
+# Half the time of the next preset, for a file of the same size.
+CODING = {"preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0:8x8dct=1", "crf": "24"}
 
 
 @contextmanager
@@ -34,11 +36,9 @@ def writing_video(
     with av.open(
         str(path.absolute()), "w", "mp4", container_options={"fflags": "+bitexact", **layout}
     ) as file:
-        coding = {"preset": "ultrafast", "tune": "zerolatency"} if live else {"preset": "superfast"}
+        coding = CODING | ({"tune": "zerolatency"} if live else {})
         rate = Fraction(rate_hz).limit_denominator(1001)
-        stream = file.add_stream(
-            "libx264", rate, options={**coding, "crf": "24", "g": str(max(round(2 * rate_hz), 1))}
-        )
+        stream = file.add_stream("libx264", rate, options={**coding, "g": str(max(round(2 * rate_hz), 1))})
         stream.width, stream.height = size
         stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS_PER_S)
         stream.codec_context.colorspace, stream.codec_context.max_b_frames = SMPTE_170M, 0

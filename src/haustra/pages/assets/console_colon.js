@@ -1,6 +1,6 @@
 // The colon as it lies now, the scope in it, the stretch that the tip is in, and the targets.
 class ColonView {
-  static EVERY_MS = 250; // Without a graphics card, drawing more often would take the detector's cores.
+  static EVERY_MS = 400; // Without a graphics card, drawing more often would take the detector's cores.
 
   constructor(element, plan) {
     this.plan = plan;

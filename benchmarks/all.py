@@ -1,0 +1,62 @@
+"""Every figure in the docs, one benchmark after another. It takes about four hours on two idle cores.
+
+python benchmarks/all.py DATA WORK PEER_PYTHON [NAME...]
+
+PEER_PYTHON is an environment with the peers: `pip install ultralytics openvino kimimaro`.
+Each benchmark's output is also kept, as WORK/NAME.txt. Names choose some of them.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ONE_CORE = "taskset -c 0 {python}"
+BENCHMARKS = {
+    "accuracy": "{python} accuracy.py {data}",
+    "detect": "{python} detect.py {data} {work} --peer {peer}",
+    "two-hours": "{python} detect.py {data} {work} --long 14400",
+    "archive": "{python} archive.py {data} {work}",
+    **{f"live-{part}": f"{{python}} live.py {part} {{data}} {{work}}" for part in ("rate", "kills", "demo")},
+    "live-hour": "{python} live.py rate {data} {work} --seconds 3600",
+    **{
+        f"training-{part}": f"{python} training.py {part} {{data}} {{work}} --peer {{peer}}"
+        for python, parts in (("{python}", ("speed", "tuning")), (ONE_CORE, ("race", "centre", "paper")))
+        for part in parts
+    },
+    "tables": ONE_CORE
+    + " -m haustra ablate --stills {data}/stills-train.json --steps 400 --out {work}/tables"
+    " --clear {data}/video-negative-train.json --test {data}/video-val.json"
+    " --videos {data}/video/clips/colon10k-1.mp4 --videos {data}/video/clips/colon10k-2.mp4",
+    "check": ONE_CORE + " check.py 3000 30000",
+    "shape": "{python} -m haustra shape evaluate {data}/phantom",
+    "shape-accuracy": "{python} shape_accuracy.py {data}/phantom",
+    "shape-sen": "{python} shape_sen.py {data}/phantom {work}/sen",
+    "shape-speed": ONE_CORE + " shape_speed.py {data}/phantom",
+    "shape-markers": "{python} shape_markers.py {data}/tracker/kinect-v2-intrinsics.json",
+    "centerline": "{python} centerline.py {data} {peer}",
+    "navigation": "{python} navigation.py {data} {work}/plans",
+    "navigation-phantom": "{python} navigation_phantom.py {data}",
+}
+
+
+def main(data: str, work: str, peer: str, *names: str) -> int:
+    places = {"python": sys.executable, "data": data, "work": work, "peer": peer}
+    quoted = {name: shlex.quote(str(Path(place).absolute())) for name, place in places.items()}
+    environment, failed = os.environ | {"PYTHONPATH": str(HERE.parent / "tests")}, 0
+    Path(work).mkdir(parents=True, exist_ok=True)
+    for name in names or BENCHMARKS:
+        command = shlex.split(BENCHMARKS[name].format(**quoted))
+        done = subprocess.run(
+            command, cwd=HERE, env=environment, stdout=subprocess.PIPE, text=True, check=False
+        )
+        Path(work, f"{name}.txt").write_text(done.stdout)
+        print(f"== {name}{', FAILED' * bool(done.returncode)}\n{done.stdout}", flush=True)
+        failed += bool(done.returncode)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 3 else __doc__)
