@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from haustra.detection.metrics import IOU_LEVELS, Matches
-
-TOLERATED_FALSE_SHARE = 0.05
+from haustra.detection.metrics import IOU_LEVELS, TOLERATED_FALSE_SHARE, Matches
 
 
 def defined(value: float | np.ndarray) -> float | None:

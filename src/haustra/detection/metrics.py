@@ -10,6 +10,7 @@ from haustra.detection.boxes import Detections, ious
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)
 RECALL_LEVELS = np.linspace(0, 1, 101)
 BOXES_PER_IMAGE = 100  # As in COCO.
+TOLERATED_FALSE_SHARE = 0.05
 
 
 def match(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -96,9 +97,21 @@ class Matches:
 
     def sensitivity_at(self, false_share: float, weights: np.ndarray | None = None) -> float:
         """The best sensitivity with boxes on at most `false_share` of the polyp-free images."""
+        lowest = self._lowest_threshold(false_share, weights)
+        return np.nan if lowest is None else float(self.sensitivity(lowest, weights))
+
+    def _lowest_threshold(self, false_share: float, weights: np.ndarray | None = None) -> float | None:
         thresholds = np.append(self.scores, np.inf)
         allowed = thresholds[self.false_share(thresholds, weights) <= false_share]
-        return float(self.sensitivity(allowed.min(), weights)) if len(allowed) else np.nan
+        return float(allowed.min()) if len(allowed) else None
+
+    def operating_point(self) -> float:
+        """`best_threshold`, raised if need be to leave 95% of the polyp-free images without a box.
+
+        Most of a procedure is polyp-free, so F1 on a test set understates what false boxes cost.
+        """
+        quiet = self._lowest_threshold(TOLERATED_FALSE_SHARE) or 0.0
+        return max(self.best_threshold(), quiet if np.isfinite(quiet) else 0.0)
 
     def best_threshold(self) -> float:
         """The score with the best F1 at IoU 0.5; a half if no box is right."""

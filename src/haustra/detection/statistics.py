@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from haustra.detection.boxes import areas
-from haustra.detection.figures import TOLERATED_FALSE_SHARE, defined
-from haustra.detection.metrics import Matches
+from haustra.detection.figures import defined
+from haustra.detection.metrics import TOLERATED_FALSE_SHARE, Matches
 from haustra.labels.types import LabelledImage, sequences
 
 DRAWS = 500

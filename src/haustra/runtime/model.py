@@ -46,21 +46,23 @@ def as_input(rgb: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)[None]
 
 
+def open_session(graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The decoder needs the cores.
+    return onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
+
+
 class Model:
     """Safe to call from several threads."""
 
     def __init__(self, path: Path = SHIPPED, device: str = "cpu", threads: int = 1) -> None:
         limits.ARRAY_BYTES.check(existing(path).stat().st_size, path)
         self.path = path
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # The decoder needs the cores.
         provider = _provider(device)
         content = path.read_bytes()  # From bytes, a graph cannot name other files to read.
         try:
-            self._session = onnxruntime.InferenceSession(content, options, [provider], enable_fallback=False)
+            self._session = open_session(content, provider, threads)
             self.info = ModelInfo(**FORMAT.check(json.loads(self.metadata(INFO_KEY) or "null"), path))
         except HaustraError:
             raise
@@ -79,7 +81,7 @@ class Model:
         return self._session.get_modelmeta().custom_metadata_map.get(key, "")
 
     def run(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Boxes (n, 4) as shares of the picture, scores (n, classes), and a logit that it is no colon."""
+        """Boxes (n, 4) as shares of the picture, scores (n, classes), and `elsewhere`: over 0 if no colon."""
         xyxy, scores, elsewhere = self._session.run(None, {"picture": as_input(rgb)})
         return xyxy[0], scores[0], elsewhere.item()
 

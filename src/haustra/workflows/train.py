@@ -76,7 +76,9 @@ def train(
 
     def figures(path: Path) -> FrameFigures:
         model = Model(path, threads=cores())
-        return FrameFigures.of(judge(model, material.validation), model.info.threshold)
+        return FrameFigures.of(
+            judge(model.run, model.info.size_px, material.validation), model.info.threshold
+        )
 
     return Trained(folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED))
 

@@ -10,10 +10,11 @@ torch = pytest.importorskip("torch")
 from haustra.detection.boxes import ious
 from haustra.labels.footage import Stretch
 from haustra.training.ivy import clips
-from haustra.training.ivy.augment import flipped, like_video
+from haustra.training.ivy.augment import Augmented, flipped, like_video
 from haustra.training.ivy.coherence import temporal_coherence
+from haustra.training.ivy.distractors import covered, litter
 from haustra.training.ivy.mixup import mixup_det, parse_mixup
-from haustra.training.ivy.recipes import PAPER
+from haustra.training.ivy.recipes import DEFAULT, PAPER
 from haustra.training.ivy.samples import Sample, packed, unpacked
 from haustra.video.sources import open_source
 
@@ -54,6 +55,27 @@ def test_a_box_stays_on_its_polyp_through_augmentation(seed, augment):
         assert ious(changed.xyxy, np.array([[x, y, x + width, y + height]])) > 0.6
     else:
         assert width * height < 1500
+
+
+@given(st.integers(0, 10**6), st.integers(0, 120), st.integers(0, 120), st.integers(1, 70))
+def test_a_polyp_is_gone_with_its_box_or_untouched_by_distractors(seed, x, y, radius):
+    rgb = cv2.circle(np.full((128, 128, 3), (200, 110, 40), np.uint8), (x, y), radius, (200, 0, 255), -1)
+    box = np.array([[x - radius, y - radius, x + radius + 1, y + radius + 1]], float).clip(0, 128)
+    random, polyp = np.random.default_rng(seed), rgb[..., 2] == 255
+    litter(littered := Augmented(rgb.copy(), box, np.zeros(1, np.int64)), random)
+    assert np.array_equal(littered.rgb[polyp], rgb[polyp])
+    hidden = covered(Augmented(rgb.copy(), box, np.zeros(1, np.int64)), random)
+    if len(hidden.xyxy):
+        assert np.array_equal(hidden.rgb, rgb)
+    else:
+        assert (hidden.rgb[..., 2] > 200).sum() <= 0.02 * polyp.sum()
+
+
+def test_a_still_in_four_loses_its_polyp_when_tuning():
+    wall = packed(np.full((80, 80, 3), 150, np.uint8))
+    sample = Sample(wall, np.array([[0.4, 0.4, 0.6, 0.6]]), np.zeros(1, np.int64))
+    random, augment = np.random.default_rng(0), DEFAULT.for_tuning().augment
+    assert 0.18 < np.mean([not len(augment(sample, 64, random).xyxy) for _ in range(300)]) < 0.32
 
 
 def brightness(sample):

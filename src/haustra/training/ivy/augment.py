@@ -30,11 +30,14 @@ def flipped(sample: Sample, size: int, random: np.random.Generator) -> Augmented
 
 
 def like_video(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
-    moved = _moved(sample, size, random)
-    return Augmented(_degraded(_relit(moved.rgb, random), random), moved.xyxy, moved.classes)
+    return spoilt(moved(sample, size, random), random)
 
 
-def _moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
+def spoilt(picture: Augmented, random: np.random.Generator) -> Augmented:
+    return Augmented(_degraded(_relit(picture.rgb, random), random), picture.xyxy, picture.classes)
+
+
+def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
     """Turn, mirror, zoom and shift. Shifts put polyps at the view's edge, where reports have none."""
     source = unpacked(sample.jpeg)
     middle, half = (

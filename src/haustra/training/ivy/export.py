@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,23 +14,25 @@ from onnx.numpy_helper import from_array, to_array
 from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
 from torch import Tensor, nn
 
-from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input
+from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input, open_session
+from haustra.threads import cores
 from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD, Network
+from haustra.training.ivy.scenes import SceneProbe
 from haustra.training.ivy.weights import weights_as_text
 
 OPSET = 17
 QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
-KEPT_IN_FLOAT = ("/score/", "/reach/")  # The last layers: 256 levels are too few for scores and box edges.
+# The last layers: 256 levels are too few for scores and box edges.
+KEPT_IN_FLOAT = ("/score/", "/reach/")
 
 
 class _Deployed(nn.Module):
-    def __init__(self, network: Network, scene_probe: nn.Linear) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.scene_probe = network, scene_probe
+        self.network = network
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        xyxy, scores, gist = self.network.predict(picture[..., :3])
-        return xyxy, scores, self.scene_probe(gist)
+        return self.network.predict(picture[..., :3])
 
 
 @contextmanager
@@ -44,18 +46,41 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def export_graph(network: Network, scene_probe: nn.Linear, example: np.ndarray, path: Path) -> None:
+def _trace(module: nn.Module, example: Tensor, path: Path, source: str, outputs: list[str]) -> None:
     # The tracing exporter, because the newer one cannot follow Faster R-CNN's varying number of boxes.
     with _quiet():
         torch.onnx.export(
-            _Deployed(network, scene_probe).cpu().eval(),
-            (torch.from_numpy(as_input(example)),),
+            module.cpu().eval(),
+            (example,),
             path,
-            input_names=["picture"],
-            output_names=["xyxy", "scores", "elsewhere"],
             opset_version=OPSET,
             dynamo=False,
+            input_names=[source],
+            output_names=outputs,
         )
+
+
+def export_graph(network: Network, example: np.ndarray, path: Path) -> None:
+    """A graph that ends in the gist, where a whole model has the scene probe."""
+    _trace(
+        _Deployed(network), torch.from_numpy(as_input(example)), path, "picture", ["xyxy", "scores", "gist"]
+    )
+
+
+def runner(graph: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """From a picture to such a graph's boxes, scores and gist."""
+    session = open_session(graph.read_bytes(), "CPUExecutionProvider", cores())
+    return lambda rgb: [output[0] for output in session.run(None, {"picture": as_input(rgb)})]
+
+
+def add_scene_probe(graph: Path, probe: SceneProbe) -> None:
+    _trace(probe, probe.mean[None], part := graph.with_name("probe.onnx"), "gist", ["elsewhere"])
+    model, tail = onnx.load(graph), onnx.load(part)
+    tail = onnx.compose.add_prefix(tail, "probe", rename_inputs=False, rename_outputs=False)
+    model.graph.node.extend(tail.graph.node)
+    model.graph.initializer.extend(tail.graph.initializer)
+    model.graph.output[-1].CopyFrom(tail.graph.output[0])
+    onnx.save(model, graph)
 
 
 class _Pictures(CalibrationDataReader):

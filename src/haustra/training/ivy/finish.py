@@ -1,18 +1,17 @@
-"""After the last step: the scene probe, the graph, int8 if it costs little, and the operating point."""
+"""After the last step: the graph, int8 if it costs little, the scene probe, and the operating point."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from haustra.detection.boxes import LOWEST_SCORE, distinct
 from haustra.detection.metrics import Matches
 from haustra.progress import log
-from haustra.runtime.model import Model, ModelInfo
+from haustra.runtime.model import ModelInfo
 from haustra.storage.files import replacing
-from haustra.threads import cores
-from haustra.training.ivy.export import describe, export_graph, quantise
+from haustra.training.ivy.export import add_scene_probe, describe, export_graph, quantise, runner
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample, shown
 from haustra.training.ivy.scenes import fit_scene_probe
@@ -20,11 +19,14 @@ from haustra.training.ivy.session import Run
 
 INT8_MAY_COST_AP50 = 0.01
 CALIBRATION_PICTURES = 200
-MOST_PROBE_PICTURES = 1000
+PROBE_VIEWS = 6  # Of each picture, for the scene probe,
+PROBE_PIXELS = 3000 * 256**2  # up to this many pixels in all.
 
 
-def judge(model: Model, samples: Sequence[Sample]) -> Matches:
-    found = [distinct(*model.run(shown(sample, model.info.size_px))[:2], LOWEST_SCORE) for sample in samples]
+def judge(predict: Callable[[np.ndarray], Sequence[Any]], size_px: int, samples: Sequence[Sample]) -> Matches:
+    """`predict` gives a picture's candidate boxes, and their scores."""
+    outputs = (predict(shown(sample, size_px)) for sample in samples)
+    found = [distinct(xyxy, scores, LOWEST_SCORE) for xyxy, scores, *_ in outputs]
     return Matches.of([sample.xyxy for sample in samples], found)
 
 
@@ -35,23 +37,21 @@ def write_model(
     colon = [*run.data.stills, *run.data.clear_frames]
     chosen = np.random.default_rng(run.seed).permutation(len(colon))[:CALIBRATION_PICTURES]
     pictures = [shown(colon[index], size) for index in chosen]
-    probe = fit_scene_probe(network, colon, size, min(2 * len(colon), MOST_PROBE_PICTURES), run.seed)
-    inherited = run.parent.info.terms if run.parent else []
-    info = ModelInfo(recipe.name, size, list(run.class_names), 0.0, list(dict.fromkeys([*inherited, *terms])))
-
-    def judged(graph: Path) -> Matches:
-        describe(graph, info, network)
-        return judge(Model(graph, threads=cores()), validation)
-
+    log.info("Writing the model.")
     with replacing(path) as draft:
-        export_graph(network, probe, pictures[0], draft)
-        matches = judged(draft)
+        export_graph(network, pictures[0], draft)
+        matches = judge(runner(draft), size, validation)
         if recipe.try_int8:
             quantise(draft, pictures, small := draft.with_name("int8.onnx"))
-            rounded = judged(small)
+            rounded = judge(runner(small), size, validation)
             before, after = matches.average_precision(), rounded.average_precision()
             log.info("Validation AP50 is %.3f in float32 and %.3f in int8.", before, after)
             if before - after <= INT8_MAY_COST_AP50:
                 small.replace(draft)
                 matches = rounded
-        describe(draft, replace(info, threshold=round(matches.best_threshold(), 3)), network)
+        # On the graph that will run: rounding to int8 moves a gist farther than another scene does.
+        predict, count = runner(draft), min(PROBE_VIEWS * len(colon), PROBE_PIXELS // size**2)
+        add_scene_probe(draft, fit_scene_probe(lambda rgb: predict(rgb)[2], colon, size, count, run.seed))
+        all_terms = list(dict.fromkeys([*(run.parent.info.terms if run.parent else ()), *terms]))
+        threshold = round(matches.operating_point(), 3)
+        describe(draft, ModelInfo(recipe.name, size, list(run.class_names), threshold, all_terms), network)

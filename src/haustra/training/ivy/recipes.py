@@ -10,6 +10,7 @@ import torch
 
 from haustra.errors import HaustraError
 from haustra.training.ivy.augment import Augmented, flipped, like_video
+from haustra.training.ivy.distractors import with_distractors
 from haustra.training.ivy.mixup import Discrete, Mixup
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample
@@ -29,6 +30,7 @@ class Recipe:
     early_size_px: int
     """The first 70% of the steps see this size, which is faster if it is smaller."""
     augment: Callable[[Sample, int, np.random.Generator], Augmented]
+    tuning_augment: Callable[[Sample, int, np.random.Generator], Augmented]
     stills_per_step: int
     clear_per_step: int
     """Polyp-free frames shown as they are, the likeliest false alarms most often."""
@@ -48,8 +50,13 @@ class Recipe:
 
     def for_tuning(self) -> "Recipe":
         """For going on from a trained model."""
-        rate = self.learning_rate * TUNING_RATE
-        return replace(self, epochs=self.tuning_epochs, learning_rate=rate, early_size_px=self.size_px)
+        return replace(
+            self,
+            epochs=self.tuning_epochs,
+            augment=self.tuning_augment,
+            learning_rate=self.learning_rate * TUNING_RATE,
+            early_size_px=self.size_px,
+        )
 
     def steps_for(self, stills: int) -> int:
         return math.ceil(self.epochs * stills / self.stills_per_step)
@@ -66,6 +73,7 @@ DEFAULT = Recipe(
     size_px=256,
     early_size_px=192,
     augment=like_video,
+    tuning_augment=with_distractors,
     stills_per_step=16,
     clear_per_step=3,
     triplets_per_step=1,
@@ -103,6 +111,7 @@ PAPER = Recipe(
     size_px=640,
     early_size_px=640,
     augment=flipped,
+    tuning_augment=flipped,
     stills_per_step=8,
     clear_per_step=0,
     triplets_per_step=4,

@@ -4,22 +4,23 @@ Overlapping shapes of all sizes (the "dead leaves" model) have the edges and sta
 stand in for rooms and faces, of which no unit should have to collect pictures.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import cv2
 import numpy as np
 import torch
+from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from haustra.simulation.camera import TILE_MM, Camera, Gaze, Polyp
 from haustra.training.ivy.augment import flipped, like_video
-from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample, packed
 from haustra.video.field import disc
 
-BLANKED_SHARE = 0.05  # Of the colon pictures, spoilt ones included; real video loses far fewer.
+BLANKED_SHARE = 0.004  # Of the colon pictures, spoilt ones included.
+Gist = Callable[[np.ndarray], np.ndarray]
 
 SKIN_TONES = np.array([[240, 200, 175], [224, 172, 140], [190, 135, 100], [140, 90, 62], [85, 55, 40]])
 
@@ -49,20 +50,42 @@ def other_scene(size: int, random: np.random.Generator) -> np.ndarray:
     return (rgb * np.exp(shading)[..., None]).clip(0, 255).astype(np.uint8)
 
 
-def fit_scene_probe(network: Network, colon: Sequence[Sample], size: int, count: int, seed: int) -> nn.Linear:
-    """A logistic regression on the network's gist, positive for a scene that is not the colon."""
+class SceneProbe(nn.Module):
+    """Positive for a gist that is not the colon's.
+
+    It adds two signs, since each alone lets people through: how like a drawn scene the gist is, by logistic
+    regression, and how far it lies from the colon's, by Mahalanobis distance.
+    """
+
+    def __init__(self, colon: Tensor, others: Tensor) -> None:
+        super().__init__()
+        seen, unseen = colon[::2], colon[1::2]  # A distance looks too short on the gists that defined it.
+        self.mean, self.spread = seen.mean(dim=0), torch.cat([colon, others]).std(dim=0) + 1e-3
+        scaled = (torch.cat([seen, others]) - self.mean) / self.spread
+        is_other = np.arange(len(scaled)) >= len(seen)
+        self.direction = torch.tensor(LogisticRegression(C=0.005).fit(scaled, is_other).coef_.T).float()
+        precision = LedoitWolf().fit(scaled[: len(seen)].double()).precision_
+        self.whitening = torch.linalg.cholesky(torch.from_numpy(precision)).float()
+        self.weights = 1 / self._signs(unseen).std(dim=0)[:, None]
+        self.limit = (self._signs(unseen) @ self.weights).quantile(1 - BLANKED_SHARE)
+
+    def _signs(self, gists: Tensor) -> Tensor:
+        scaled = (gists - self.mean) / self.spread
+        distance = (scaled @ self.whitening).square().sum(dim=1, keepdim=True)
+        return torch.cat([scaled @ self.direction, distance.log()], dim=1)
+
+    def forward(self, gists: Tensor) -> Tensor:
+        return self._signs(gists) @ self.weights - self.limit
+
+
+def fit_scene_probe(gist: Gist, colon: Sequence[Sample], size: int, count: int, seed: int) -> SceneProbe:
+    """From `count` pictures of the colon, and half as many drawn scenes."""
     random = np.random.default_rng(seed)
     field = cv2.resize(disc(64)[6:-6, 6:-6], (size, size))[..., None]
-    others = (Sample(packed(other_scene(size, random) * (field if n % 3 else 1))) for n in range(count))
+    others = (Sample(packed(other_scene(size, random) * (field if n % 3 else 1))) for n in range(count // 2))
     real = (colon[index] for index in random.integers(len(colon), size=count - count // 20))
-    inside = _gists(network, chain(real, _drawn_colons(count // 20, random)), size, random)
-    gists = torch.cat([inside, _gists(network, others, size, random)])
-    mean, spread = gists.mean(dim=0), gists.std(dim=0) + 1e-3
-    fitted = LogisticRegression(C=0.005, max_iter=500).fit((gists - mean) / spread, np.repeat([0, 1], count))
-    probe = nn.Linear(len(mean), 1).requires_grad_(False)
-    probe.weight[:] = torch.from_numpy(fitted.coef_) / spread
-    probe.bias[:] = -(inside @ probe.weight[0]).quantile(1 - BLANKED_SHARE)
-    return probe
+    inside = _gists(gist, chain(real, _drawn_colons(count // 20, random)), size, random)
+    return SceneProbe(inside[random.permutation(count)], _gists(gist, others, size, random))
 
 
 def _drawn_colons(count: int, random: np.random.Generator) -> Iterator[Sample]:
@@ -74,11 +97,17 @@ def _drawn_colons(count: int, random: np.random.Generator) -> Iterator[Sample]:
         )
 
 
-@torch.no_grad()
-def _gists(network: Network, samples: Iterator[Sample], size: int, random: np.random.Generator) -> Tensor:
+def _gists(gist: Gist, samples: Iterator[Sample], size: int, random: np.random.Generator) -> Tensor:
     """Half of the pictures are spoilt as video spoils them, so that blur alone tells nothing."""
-    device, gists = next(network.parameters()).device, []
-    while some := list(islice(samples, 8)):
-        pictures = [(like_video if n % 2 else flipped)(each, size, random).rgb for n, each in enumerate(some)]
-        gists.append(network.predict(torch.from_numpy(np.stack(pictures)).to(device))[2].cpu())
-    return torch.cat(gists)
+    gists = []
+    for number, sample in enumerate(samples):
+        rgb = (like_video if number % 2 else flipped)(sample, size, random).rgb
+        gists.append(gist(_fringed(rgb, random) if number % 16 == 0 else rgb))
+    return torch.from_numpy(np.stack(gists))
+
+
+def _fringed(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A moving view from a scope that takes red, green and blue in turn, with grey for black."""
+    shift = np.rint(random.normal(0, len(rgb) / 100, 2)).astype(int)
+    planes = [np.roll(rgb[..., colour], (colour - 1) * shift, axis=(0, 1)) for colour in range(3)]
+    return np.dstack(planes).clip(min=int(random.integers(40)))
