@@ -50,3 +50,8 @@ def test_what_is_written_reads_back_and_is_never_a_formula(tmp_path_factory, nam
     (row,) = read_table(path, COLUMNS)
     assert (row.text("name"), row.number("x_mm")) == (name, x)
     assert path.read_text(encoding="utf-8").splitlines()[1].removeprefix('"')[0] not in "=+-@"
+
+
+def test_a_row_of_totals_is_no_data(tmp_path):
+    (tmp_path / "t.csv").write_text("name,x\na,1\ntotal colectomy,2\nTOTAL:,3\n")
+    assert [row.number("x_mm") for row in read_table(tmp_path / "t.csv", COLUMNS)] == [1, 2]

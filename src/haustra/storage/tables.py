@@ -17,6 +17,7 @@ from haustra.storage.files import existing, read_text, replacing
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN_ROWS = 50  # Titles and notes may stand above the header.
+SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = Mapping[str, Sequence[str]]
@@ -72,7 +73,7 @@ def plain_name(name: str) -> str:
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
-    """The rows under the first line that names every required column. Empty rows are skipped."""
+    """The rows under the first line that names every required column. Empty rows and totals are skipped."""
     names = {
         plain_name(alias): column
         for column, aliases in {**required, **(optional or {})}.items()
@@ -124,7 +125,8 @@ def _rows(
             raise HaustraError(f"{path}: the columns {twins} both mean {column}. Rename or remove one.")
     for line, cells in lines:
         limits.ROWS.check(line, path)
-        if cells == header or not "".join(cells).strip():
+        first = next(filter(None, map(str.strip, cells)), "")
+        if cells == header or not first or first.casefold().rstrip(":") in SUMMARY_ROWS:
             continue
         named = {name: _unguard(cell.strip()) for name, cell in zip(columns, cells, strict=False) if name}
         row = Row(path, line, named)
