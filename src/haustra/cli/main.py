@@ -1,15 +1,26 @@
 """The `haustra` command."""
 
 import logging
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
 import haustra
-import haustra.cli
 from haustra.errors import HaustraError, one_line
+
+MODULES = (
+    "detect",
+    "console",
+    "check",
+    "train",
+    "evaluate",
+    "ablate",
+    "plan",
+    "simulate",
+    "navigate",
+    "shape",
+)
 
 
 def build_app() -> typer.Typer:
@@ -17,9 +28,8 @@ def build_app() -> typer.Typer:
         no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
     app.callback(help=f"{haustra.__doc__} Research software, not a medical device.")(lambda: None)
-    for module in pkgutil.iter_modules(haustra.cli.__path__):
-        if module.name != "main":
-            import_module(f"haustra.cli.{module.name}").register(app)
+    for module in MODULES:
+        import_module(f"haustra.cli.{module}").register(app)
     return app
 
 

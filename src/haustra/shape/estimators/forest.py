@@ -5,6 +5,7 @@ scikit-learn grows it. It is saved as plain arrays and run here, so that a model
 
 import numpy as np
 
+from haustra.errors import require_extra
 from haustra.shape.estimator import Estimator, Stream, TrainingSet
 from haustra.shape.estimators.framewise import FeatureTable, feature_stream
 from haustra.shape.features import structure_size
@@ -31,6 +32,7 @@ class Forest(Estimator):
 
 
 def fit_forest(training: TrainingSet, seed: int = 0) -> Forest:
+    require_extra("forest", "sklearn", "Growing a forest")
     from sklearn.ensemble import RandomForestRegressor
 
     table = FeatureTable.of(training)
