@@ -1,6 +1,6 @@
 """Training: its speed, a race with the peer, fine-tuning, a left-out centre, the paper's recipe.
 
-python benchmarks/training.py {speed,race,tuning,centre,paper} DATA WORK [--peer ../peer/bin/python]
+python benchmarks/training.py {speed,race,tuning,centre,why,paper} DATA WORK [--peer ../peer/bin/python]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.utils import get_total_norm
 from workload import HAUSTRA, PEER, recording, run
 
 from haustra.detection.boxes import Detections
@@ -21,8 +22,13 @@ from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels
 from haustra.labels.write import write_coco
+from haustra.runtime.model import Model
 from haustra.training.ivy import recipes
+from haustra.training.ivy.ablation import TABLE_1
+from haustra.training.ivy.augment import flipped
+from haustra.training.ivy.batches import Batches
 from haustra.training.ivy.clips import draw_clips
+from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.samples import Sample, TrainingSet, still_samples
 from haustra.training.ivy.session import Run, fit
 
@@ -149,6 +155,28 @@ def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     )
 
 
+def why(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """Why Table 1 shows no gain: is TCR too weak to act, and does augmentation do the techniques' job?"""
+    training, frames = material(data, stills(data)), still_samples(stills(data, "video-val"), CLASSES, 320)
+    network = Run(recipes.DEFAULT, training, CLASSES, 1, 0, Model()).network().train()
+    weights, ratios = [weight for weight in network.backbone.parameters() if weight.requires_grad], []
+    for step in range(10):
+        batch = Batches(training, recipes.DEFAULT, 100, 0).draw(step, np.zeros(len(training.clear_frames)))
+        detection, features = network(batch.pictures, batch.targets)
+        losses = recipes.GAMMA * temporal_coherence(*features.chunk(3)), detection
+        ours, whole = (
+            get_total_norm(torch.autograd.grad(loss, weights, retain_graph=True)) for loss in losses
+        )
+        ratios.append(ours / whole)
+    print(f"TCR's gradient on the backbone is {np.median(ratios):.2%} of the detection loss's", flush=True)
+    for name in ("Base", "MixupDet + TCR"):
+        recipe = TABLE_1[name].applied_to(replace(recipes.DEFAULT, augment=flipped))
+        judged = [fit(Run(recipe, training, CLASSES, 400, seed), scratch).judge(frames) for seed in range(3)]
+        figures = np.array([(each.average_precision(), each.sensitivity_at(0.05)) for each in judged])
+        mean, spread = figures.mean(axis=0).round(3), figures.std(axis=0, ddof=1).round(3)
+        print(f"flips only, {name}: AP50 and sensitivity {mean} ± {spread}", flush=True)
+
+
 def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """Shrunk to fit a CPU: 160 px, two stills and one triplet a step, and a learning rate to match."""
     small = {"size_px": 160, "early_size_px": 160, "stills_per_step": 2, "triplets_per_step": 1}
@@ -165,7 +193,7 @@ def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, race, tuning, centre, paper)}
+    parts = {part.__name__: part for part in (speed, race, tuning, centre, why, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

@@ -1,9 +1,7 @@
 """What the video benchmarks share: a 1080p recording, and a timer for commands."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -75,11 +73,14 @@ class Run:
     output: str
 
 
+# A child's peak memory is never under its parent's, so a small parent stands between.
+LAUNCHER = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("\\n", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
+
+
 def run(command: Sequence[object]) -> Run:
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed:\n{output}")
-    return Run(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)], text=True)
+    output, wall_s, peak_mb = printed.rsplit(" ", 2)
+    return Run(float(wall_s), float(peak_mb), output)

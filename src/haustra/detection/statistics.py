@@ -110,7 +110,7 @@ def sensitivity_by(kinds: Sequence[str], matches: Matches, threshold: float) -> 
     found, named = matches.true_scores >= threshold, np.array(kinds)
     return {
         kind: Share(int((named == kind).sum()), float(found[named == kind].mean()))
-        for kind in sorted(set(kinds))
+        for kind in sorted(set(kinds), key=lambda kind: (SIZES.get(kind, 0), kind))
     }
 
 
