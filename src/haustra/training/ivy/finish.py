@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from haustra.detection.boxes import LOWEST_SCORE, distinct
 from haustra.detection.metrics import Matches
@@ -51,7 +52,9 @@ def write_model(
                 matches = rounded
         # On the graph that will run: rounding to int8 moves a gist farther than another scene does.
         predict, count = runner(draft), min(PROBE_VIEWS * len(colon), PROBE_PIXELS // size**2)
-        add_scene_probe(draft, fit_scene_probe(lambda rgb: predict(rgb)[2], colon, size, count, run.seed))
+        probe = fit_scene_probe(lambda rgb: predict(rgb)[2], colon, size, count, run.seed)
+        probe.spare(torch.tensor(np.stack([predict(shown(each, size))[2] for each in validation[:count]])))
+        add_scene_probe(draft, probe)
         all_terms = list(dict.fromkeys([*(run.parent.info.terms if run.parent else ()), *terms]))
         threshold = round(matches.operating_point(), 3)
         describe(draft, ModelInfo(recipe.name, size, list(run.class_names), threshold, all_terms), network)

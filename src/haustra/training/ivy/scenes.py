@@ -69,6 +69,10 @@ class SceneProbe(nn.Module):
         self.weights = 1 / self._signs(unseen).std(dim=0)[:, None]
         self.limit = (self._signs(unseen) @ self.weights).quantile(1 - BLANKED_SHARE)
 
+    def spare(self, colon: Tensor) -> None:
+        """Raise the limit if it would blank too many of these, which come from other patients."""
+        self.limit += self(colon).quantile(1 - BLANKED_SHARE).clamp(min=0)
+
     def _signs(self, gists: Tensor) -> Tensor:
         scaled = (gists - self.mean) / self.spread
         distance = (scaled @ self.whitening).square().sum(dim=1, keepdim=True)
@@ -102,12 +106,16 @@ def _gists(gist: Gist, samples: Iterator[Sample], size: int, random: np.random.G
     gists = []
     for number, sample in enumerate(samples):
         rgb = (like_video if number % 2 else flipped)(sample, size, random).rgb
-        gists.append(gist(_fringed(rgb, random) if number % 16 == 0 else rgb))
+        gists.append(gist(_torn(rgb, random) if number % 8 == 0 else rgb))
     return torch.from_numpy(np.stack(gists))
 
 
-def _fringed(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A moving view from a scope that takes red, green and blue in turn, with grey for black."""
-    shift = np.rint(random.normal(0, len(rgb) / 100, 2)).astype(int)
-    planes = [np.roll(rgb[..., colour], (colour - 1) * shift, axis=(0, 1)) for colour in range(3)]
-    return np.dstack(planes).clip(min=int(random.integers(40)))
+def _torn(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Fast motion on an older processor: colours taken in turn, combed fields, and a late exposure."""
+    side = len(rgb)
+    fringe, comb = np.rint(random.normal(0, side / 60, (2, 2))).astype(int)
+    rgb = np.dstack([np.roll(rgb[..., colour], (colour - 1) * fringe, axis=(0, 1)) for colour in range(3)])
+    field = (0.5 + 0.5 * np.cos(np.arange(side) * random.uniform(0.6, np.pi)))[:, None, None]
+    combed = field * rgb + (1 - field) * np.roll(rgb, 2 * comb, axis=(0, 1))
+    gain = np.exp(random.uniform(-0.2, 0.9)) * np.array([1, 1, random.uniform(0.6, 1)])
+    return (combed * gain).clip(random.integers(40), 255).astype(np.uint8)
