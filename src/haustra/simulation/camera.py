@@ -94,7 +94,7 @@ class Camera:
         for polyp in polyps:
             self._grow(polyp, rough)
         slopes = [cv2.Sobel(self._radius, -1, *order, scale=1 / (8 * STEP_MM)) for order in ((0, 1), (1, 0))]
-        self._surface = cv2.merge([*slopes, (rough + 3) * self._wet])
+        self._surface = cv2.merge([*slopes, (rough + 2) * self._wet])
         self._angles = np.linspace(0, 2 * np.pi, ANGLES, endpoint=False, dtype=np.float32)
         self._ahead_mm = np.geomspace(6, SIGHT_MM + 6, 300, dtype=np.float32) - 6
         x, y = np.meshgrid(*((np.arange(side, dtype=np.float32) - side / 2) / (SIZE[0] / 2) for side in SIZE))
