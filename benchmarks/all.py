@@ -1,4 +1,4 @@
-"""Every figure in the docs, one benchmark after another. It takes about four hours on two idle cores.
+"""Every figure in the docs, one benchmark after another. It takes some hours on two idle cores.
 
 python benchmarks/all.py DATA WORK PEER_PYTHON [NAME...]
 
