@@ -1,6 +1,6 @@
 """Many short recordings against one long one, here and through Dask; kills; a large index.
 
-python benchmarks/archive.py DATA WORK [--kills 20]
+python benchmarks/archive.py DATA WORK [--kills 20] [--recordings 200]
 """
 
 import argparse
@@ -32,9 +32,9 @@ def copies(clip: Path, folder: Path, count: int) -> Path:
     return folder
 
 
-def rates(data: Path, work: Path, scratch: Path) -> None:
+def rates(data: Path, work: Path, scratch: Path, count: int) -> None:
     short, long = recording(data, work, 60), recording(data, work, 3000)
-    many, frames = copies(short, scratch / "many", 200), 200 * frames_in(short)
+    many, frames = copies(short, scratch / "many", count), count * frames_in(short)
 
     def seconds(inputs: Path, *options: str) -> float:
         return run(
@@ -42,9 +42,7 @@ def rates(data: Path, work: Path, scratch: Path) -> None:
         ).wall_s
 
     one, here = frames_in(long) / seconds(long), frames / seconds(many)
-    print(
-        f"one long recording: {one:.0f} fps; 200 of {frames // 200} frames: {here:.0f} fps ({here / one:.0%})"
-    )
+    print(f"one long recording: {one:.0f} fps; {count} of {frames // count} frames: {here / one:.0%} of that")
     with LocalCluster(n_workers=cores(), threads_per_worker=1, dashboard_address=None) as cluster:
         there = frames / seconds(many, "--scheduler", cluster.scheduler_address)
     print(f"through Dask: {there:.0f} fps ({there / here:.0%} of that)")
@@ -84,10 +82,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--recordings", type=int, default=200)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.work.resolve()) as scratch:
-        rates(options.data, options.work, Path(scratch))
+        rates(options.data, options.work, Path(scratch), options.recordings)
         kills(options.data, options.work, Path(scratch), options.kills)
         index(Path(scratch))
 

@@ -21,9 +21,6 @@ from haustra.video.picture import Frame
 
 SILENT_FOR_S = 0.6  # With the page's own delay, a failure shows within a second.
 TICK_S = 0.5
-# A browser with no graphics card takes a third of two cores. For this long after the detector has missed a
-# frame, the page gets half of the pictures.
-STRAINED_FOR_S = 3.0
 FROZEN_LEVELS = 0.4  # The mean change, of 255, under which a picture is the same one. Sensor noise is over 1.
 
 Timed = TypeVar("Timed", Frame, Poses)
@@ -42,7 +39,6 @@ class Live(Screen):
         self._frames, self._seen = Latest[tuple[Frame, float]](), Latest[Seen]()
         self._started = time.monotonic()
         self._frame_s = self._boxes_s = self._pose_s = self._moved_s = self._shown_s = -math.inf
-        self._missed_s = self._sent_s = -math.inf
         self._glance: np.ndarray | None = None
         self._faults: set[str] = set()
 
@@ -115,18 +111,13 @@ class Live(Screen):
         known = None
         while not self.stop.is_set():
             if newest := self._frames.after(known, TICK_S):
-                if known and newest[0].index > known[0].index + 1:
-                    self._missed_s = self.now_s()
                 self._attempt(analyse, *(known := newest))
 
     def _present(self) -> None:
         def present(seen: Seen) -> None:
             shown = self.procedure.show(seen)
             self._watch(shown)
-            strained = self.now_s() - self._missed_s < STRAINED_FOR_S
-            if not strained or shown.time_s - self._sent_s > 1.6 / VIDEO_RATE_HZ:
-                self._sent_s = shown.time_s
-                self.picture.put(Picture.of(shown))
+            self.picture.put(Picture.of(shown))
             self.procedure.keep(shown)
 
         known = None

@@ -1,10 +1,10 @@
 // The colon as it lies now, the scope in it, the stretch that the tip is in, and the targets.
 class ColonView {
-  static EVERY_MS = 400; // Without a graphics card, drawing more often would take the detector's cores.
+  static EVERY_MS = 400; // Without a graphics card, drawing more often or more finely would take the detector's cores.
 
   constructor(element, plan) {
     this.plan = plan;
-    this.scene = new Scene3D(element);
+    this.scene = new Scene3D(element, { antialias: false });
     this.wall = this.scene.tube({ color: "#f0a898", opacity: 0.4, sides: 10, smooth: 2 });
     this.scope = this.scene.tube({ color: "#c9d4e0", radius: 6, sides: 6 });
     this.interval = this.scene.tube({ color: "#6cb6ff", opacity: 0.55, sides: 10 });

@@ -10,7 +10,7 @@
 // Points are [[x, y, z], ...] or flat. A point with a null in it is left out. Every part has show(boolean).
 // It draws only after a change. Without WebGL it says so, and every call still works.
 class Scene3D {
-  constructor(element) {
+  constructor(element, { antialias = true } = {}) {
     this.element = element;
     this.scene = new THREE.Scene();
     this.labels = [];
@@ -23,7 +23,7 @@ class Scene3D {
     Object.assign(element.style, { position: "relative", overflow: "hidden" });
 
     const canvas = document.createElement("canvas");
-    const context = canvas.getContext("webgl2", { antialias: true, alpha: true, preserveDrawingBuffer: true });
+    const context = canvas.getContext("webgl2", { antialias, alpha: true, preserveDrawingBuffer: true });
     if (context) {
       this.renderer = new THREE.WebGLRenderer({ canvas, context });
       this.renderer.setClearAlpha(0);
