@@ -17,7 +17,7 @@ ONE_CORE = "taskset -c 0 {python}"
 BENCHMARKS = {
     "accuracy": "{python} accuracy.py {data}",
     "detect": "{python} detect.py {data} {work} --peer {peer}",
-    "two-hours": "{python} detect.py {data} {work} --long 14400",
+    "two-hours": "{python} detect.py {data} {work} --long 7200",
     "archive": "{python} archive.py {data} {work}",
     **{f"live-{part}": f"{{python}} live.py {part} {{data}} {{work}}" for part in ("rate", "kills", "demo")},
     "live-hour": "{python} live.py rate {data} {work} --seconds 3600",
