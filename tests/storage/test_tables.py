@@ -52,6 +52,13 @@ def test_what_is_written_reads_back_and_is_never_a_formula(tmp_path_factory, nam
     assert path.read_text(encoding="utf-8").splitlines()[1].removeprefix('"')[0] not in "=+-@"
 
 
-def test_a_row_of_totals_is_no_data(tmp_path):
-    (tmp_path / "t.csv").write_text("name,x\na,1\ntotal colectomy,2\nTOTAL:,3\n")
+def test_a_row_of_totals_is_no_data(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("name,x\na,1\nSum,\ntotal colectomy,2\nTOTAL:,3\n")
     assert [row.number("x_mm") for row in read_table(tmp_path / "t.csv", COLUMNS)] == [1, 2]
+    assert "row 5: skipped" in caplog.text
+
+
+@pytest.mark.parametrize("rows", ["Sum,1,\na,2,", "a,1,flat\nmean,2,flat", "total,1,\naverage,2,"])
+def test_data_that_is_named_like_a_total_is_kept(tmp_path, rows):
+    (tmp_path / "t.csv").write_text(f"name,x,kind\n{rows}\n")
+    assert [row.number("x_mm") for row in read_table(tmp_path / "t.csv", COLUMNS, {"kind": ()})] == [1, 2]

@@ -12,12 +12,13 @@ from itertools import islice
 from pathlib import Path
 
 from haustra.errors import HaustraError
+from haustra.progress import log
 from haustra.storage import limits
 from haustra.storage.files import existing, read_text, replacing
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN_ROWS = 50  # Titles and notes may stand above the header.
-SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
+SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = Mapping[str, Sequence[str]]
@@ -86,7 +87,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
             for _, header in islice(lines, HEADER_WITHIN_ROWS):
                 columns = [names.get(plain_name(cell)) for cell in header]
                 if set(required) <= set(columns):
-                    return list(_rows(path, header, columns, lines))
+                    return _without_totals(list(_rows(path, header, columns, lines)), required)
                 closest = max(closest, set(required).intersection(columns), key=len)
     except csv.Error as error:
         raise HaustraError(f"{path}: this is not a readable table ({error}).") from None
@@ -118,7 +119,7 @@ def _cell_text(cell: object) -> str:
 
 def _rows(
     path: Path, header: list[str], columns: list[str | None], lines: Iterator[tuple[int, list[str]]]
-) -> Iterator[Row]:
+) -> Iterator[tuple[Row, bool]]:
     for column in set(filter(None, columns)):
         if columns.count(column) > 1:
             twins = " and ".join(name for name, found in zip(header, columns, strict=True) if found == column)
@@ -126,13 +127,36 @@ def _rows(
     for line, cells in lines:
         limits.ROWS.check(line, path)
         first = next(filter(None, map(str.strip, cells)), "")
-        if cells == header or not first or first.casefold().rstrip(":") in SUMMARY_ROWS:
+        if cells == header or not first:
             continue
         named = {name: _unguard(cell.strip()) for name, cell in zip(columns, cells, strict=False) if name}
         row = Row(path, line, named)
         if "".join(cells[len(header) :]).strip():
             raise row.error("it has more cells than the header. Quote cells that hold the separator.")
-        yield row
+        yield row, first.casefold().rstrip(":") in SUMMARY_WORDS
+
+
+def _without_totals(rows: list[tuple[Row, bool]], required: Columns) -> list[Row]:
+    """Each row comes with whether it starts with a word such as Total, which may also be a real name.
+
+    It is a total if it lacks a required cell, or if it stands under all the data and holds no other word.
+    """
+    last = max((row.line for row, suspect in rows if not suspect), default=math.inf)
+    kept = []
+    for row, suspect in rows:
+        if suspect and not all(map(row.text, required)):
+            continue
+        if (
+            suspect
+            and row.line > last
+            and sum(any(map(str.isalpha, cell)) for cell in row.cells.values()) < 2
+        ):
+            log.warning(
+                "%s, row %d: skipped as a row of totals. If it is data, rename it.", row.path, row.line
+            )
+        else:
+            kept.append(row)
+    return kept
 
 
 def _guard(cell: object) -> object:
