@@ -53,7 +53,7 @@ def _are_rivals(shared: np.ndarray, first_area: np.ndarray, second_area: np.ndar
 
 
 def leading(boxes: Detections, min_score: float) -> list[int]:
-    """The indices of one box a polyp: those that are no rival of a better one."""
+    """The indices of one box a polyp: those that are no rival of a better one, which stands earlier."""
     xyxy = boxes.xyxy[boxes.scores >= min_score]
     if len(xyxy) < 2:
         return list(range(len(xyxy)))

@@ -98,19 +98,18 @@ class Matches:
     def sensitivity_at(self, false_share: float, weights: np.ndarray | None = None) -> float:
         """The best sensitivity with boxes on at most `false_share` of the polyp-free images."""
         lowest = self._lowest_threshold(false_share, weights)
-        return np.nan if lowest is None else float(self.sensitivity(lowest, weights))
+        return float(self.sensitivity(lowest, weights)) if self._weights(weights) @ self.clear else np.nan
 
-    def _lowest_threshold(self, false_share: float, weights: np.ndarray | None = None) -> float | None:
-        thresholds = np.append(self.scores, np.inf)
-        allowed = thresholds[self.false_share(thresholds, weights) <= false_share]
-        return float(allowed.min()) if len(allowed) else None
+    def _lowest_threshold(self, false_share: float, weights: np.ndarray | None = None) -> float:
+        """Infinite if no box's score will do, or if no image is polyp-free."""
+        return float(self.scores[self.false_share(self.scores, weights) <= false_share].min(initial=np.inf))
 
     def operating_point(self) -> float:
         """`best_threshold`, raised if need be to leave 95% of the polyp-free images without a box.
 
         Most of a procedure is polyp-free, so F1 on a test set understates what false boxes cost.
         """
-        quiet = self._lowest_threshold(TOLERATED_FALSE_SHARE) or 0.0
+        quiet = self._lowest_threshold(TOLERATED_FALSE_SHARE)
         return max(self.best_threshold(), quiet if np.isfinite(quiet) else 0.0)
 
     def best_threshold(self) -> float:

@@ -44,7 +44,7 @@ def walk(root: Path) -> Tree:
                 tree.label_files.append(file)
             elif is_image(file):
                 (tree.masks if holds_masks or MASK_ENDING.search(file.stem) else tree.pictures).append(file)
-            elif os.access(file, os.R_OK) and is_dicom(file):
+            elif is_dicom(file):
                 tree.pictures.append(file)
     return tree
 

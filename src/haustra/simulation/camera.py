@@ -88,13 +88,11 @@ class Camera:
         random = np.random.default_rng(seed)
         tiles = int((length_mm + SIGHT_MM) // TILE_MM) + 1
         self._radius, self._colour, rough = (np.concatenate([part] * tiles) for part in _bare_wall(random))
-        self._wet = np.zeros_like(
-            rough
-        )  # Only polyps glint: on so smooth a wall, a lone glint looks like one.
+        wet = np.zeros_like(rough)  # Only polyps glint: on so smooth a wall, a lone glint looks like one.
         for polyp in polyps:
-            self._grow(polyp, rough)
+            self._grow(polyp, rough, wet)
         slopes = [cv2.Sobel(self._radius, -1, *order, scale=1 / (8 * STEP_MM)) for order in ((0, 1), (1, 0))]
-        self._surface = cv2.merge([*slopes, (rough + 2) * self._wet])
+        self._surface = cv2.merge([*slopes, (rough + 2) * wet])
         self._angles = np.linspace(0, 2 * np.pi, ANGLES, endpoint=False, dtype=np.float32)
         self._ahead_mm = np.geomspace(6, SIGHT_MM + 6, 300, dtype=np.float32) - 6
         x, y = np.meshgrid(*((np.arange(side, dtype=np.float32) - side / 2) / (SIZE[0] / 2) for side in SIZE))
@@ -105,7 +103,7 @@ class Camera:
         )
         self._beam = (np.cos(off_axis) ** 0.7 * (np.abs(x) + np.abs(y) < 1.5)).astype(np.float32)
 
-    def _grow(self, polyp: Polyp, rough: np.ndarray) -> None:
+    def _grow(self, polyp: Polyp, rough: np.ndarray, wet: np.ndarray) -> None:
         """A lobed dome: redder than the wall, pitted, and with a crease at its foot."""
         first = max(round((polyp.arc_mm - polyp.diameter_mm) / STEP_MM), 0)
         rows = slice(first, first + round(2 * polyp.diameter_mm / STEP_MM))
@@ -119,7 +117,7 @@ class Camera:
         radius += calm * (RADIUS_MM - 1.5 - radius)
         radius -= 0.62 * polyp.diameter_mm * np.sqrt(np.clip(1 - out**2, 0, 1))
         body = np.clip((1.02 - out) * 15, 0, 1)[..., None]
-        self._wet[rows] += body[..., 0]
+        wet[rows] += body[..., 0]
         pits = cv2.resize(rough[: 2 * len(radius)], radius.shape[::-1])[..., None]
         skin = np.array([228, 122, 104]) * (1 + pits * [0.015, 0.05, 0.05])
         crease = 1 - np.exp(-np.square((out - 1) / 0.07))[..., None] * [0.25, 0.4, 0.4]
