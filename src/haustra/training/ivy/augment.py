@@ -64,6 +64,12 @@ def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
     return Augmented(rgb, xyxy * size, sample.classes[seen >= KEPT_SHARE])
 
 
+def smooth_noise(like: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:
+    """One value a pixel, with about `cells` bumps along each side."""
+    grid = random.standard_normal((cells, cells), np.float32)
+    return cv2.resize(grid, like.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
 def _relit(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Another processor's colour and tone curve, and light that falls off or glares on one side."""
     saturation = np.exp(random.uniform(-0.4, 0.3))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from haustra.training.ivy.augment import Augmented, moved, spoilt
+from haustra.training.ivy.augment import Augmented, moved, smooth_noise, spoilt
 from haustra.training.ivy.samples import Sample
 
 COVERED_SHARE = 0.25
@@ -98,18 +98,13 @@ def _seam_colour(patch: np.ndarray) -> np.ndarray:
     return total / weights[..., None] + 4
 
 
-def _noise(like: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:
-    grid = random.standard_normal((cells, cells), np.float32)
-    return cv2.resize(grid, like.shape[::-1], interpolation=cv2.INTER_CUBIC)
-
-
 def _bubble(wall: np.ndarray, x: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The wall shows through. The rim is dark in places and bright in others, and the lamps are mirrored."""
-    radius = np.hypot(x, y) + 0.02 * _noise(x, 3, random)
+    radius = np.hypot(x, y) + 0.02 * smooth_noise(x, 3, random)
     rim = np.exp(-np.square((radius - 1) / random.uniform(0.03, 0.14)))
-    shade = 1 + rim * (random.uniform(-0.6, 0.1) + 0.35 * _noise(x, 4, random))
+    shade = 1 + rim * (random.uniform(-0.6, 0.1) + 0.35 * smooth_noise(x, 4, random))
     shade += (radius < 1) * random.uniform(-0.1, 0.1)
-    glint = rim * (_noise(x, 4, random) - 0.7).clip(0)
+    glint = rim * (smooth_noise(x, 4, random) - 0.7).clip(0)
     for across, down in random.uniform(-0.6, 0.6, (random.integers(3), 2)).tolist():
         glint += 2 * np.exp(-((x - across) ** 2 + (y - down) ** 2) / random.uniform(0.05, 0.15) ** 2)
     return wall * shade[..., None] + glint[..., None] * wall[..., :1] * 0.7
@@ -117,8 +112,8 @@ def _bubble(wall: np.ndarray, x: np.ndarray, y: np.ndarray, random: np.random.Ge
 
 def _stool(wall: np.ndarray, x: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A ragged lump or film, lit as the wall under it is."""
-    depth = 0.85 - np.hypot(x, y) + 0.14 * _noise(x, 5, random) + 0.05 * _noise(x, 14, random)
+    depth = 0.85 - np.hypot(x, y) + 0.14 * smooth_noise(x, 5, random) + 0.05 * smooth_noise(x, 14, random)
     cover = (depth / random.uniform(0.03, 0.4)).clip(0, 1)[..., None] * random.uniform(0.6, 1)
-    relief = 1 + random.uniform(0, 0.1) * _noise(x, 10, random) + random.uniform(-0.2, 0.2) * x
+    relief = 1 + random.uniform(0, 0.1) * smooth_noise(x, 10, random) + random.uniform(-0.2, 0.2) * x
     tint = random.dirichlet([0.5] * len(STOOL_TINTS)) @ STOOL_TINTS
     return wall * (1 - cover + cover * relief[..., None] * tint)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input, open_session
 from haustra.threads import cores
 from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD, Network
-from haustra.training.ivy.scenes import SceneProbe
+from haustra.training.ivy.scene_probe import SceneProbe
 from haustra.training.ivy.weights import weights_as_text
 
 OPSET = 17

@@ -15,7 +15,7 @@ from haustra.storage.files import replacing
 from haustra.training.ivy.export import add_scene_probe, describe, export_graph, quantise, runner
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample, shown
-from haustra.training.ivy.scenes import fit_scene_probe
+from haustra.training.ivy.scene_probe import fit_scene_probe
 from haustra.training.ivy.session import Run
 
 INT8_MAY_COST_AP50 = 0.01

@@ -2,12 +2,14 @@
 
 import copy
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +25,6 @@ from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.network import Network, Target
 from haustra.training.ivy.samples import Sample, shown
 
-MOST_ROUNDS = 12  # A round starts by mining the clear frames, and ends with a point on the curves.
 LEAST_STEPS_PER_ROUND = 250
 CHECKPOINT_EVERY_S = 30.0
 LARGEST_GRADIENT = 10.0
@@ -48,6 +49,15 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def _groups(network: Network, weight_decay: float) -> list[dict[str, Any]]:
+    """The weights that learn, by their pace and decay. Only kernels decay."""
+    groups = defaultdict(list)
+    for name, weight in network.named_parameters():
+        if weight.requires_grad:
+            groups[network.pace(name), weight_decay * (weight.ndim > 1)].append(weight)
+    return [{"params": each, "pace": pace, "weight_decay": decay} for (pace, decay), each in groups.items()]
+
+
 class Trainer:
     def __init__(self, network: Network, batches: Batches, device: torch.device, checkpoint: Path) -> None:
         self.checkpoint = checkpoint
@@ -55,7 +65,7 @@ class Trainer:
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.batches, self.recipe, self.device = batches, batches.recipe, device
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
-        self.optimiser = self.recipe.optimiser(self.weights, self.recipe.learning_rate)
+        self.optimiser = self.recipe.optimiser(_groups(network, self.recipe.weight_decay))
         self.step = 0
         self.alarm = np.zeros(len(batches.data.clear_frames))
         self.losses = torch.zeros(batches.steps, 2)
@@ -72,7 +82,7 @@ class Trainer:
         if self.checkpoint.exists():
             self._load()
         steps, saved_at = self.batches.steps, time.monotonic()
-        rounds = int(np.clip(steps // LEAST_STEPS_PER_ROUND, 1, MOST_ROUNDS))
+        rounds = int(np.clip(steps // LEAST_STEPS_PER_ROUND, 1, self.recipe.most_rounds))
         with progress("Training", steps, self.step) as advance:
             for start, end in pairwise(np.linspace(0, steps, rounds + 1).astype(int).tolist()):
                 if self.step == start and self.recipe.clear_per_step:
@@ -104,7 +114,7 @@ class Trainer:
         recipe, steps = self.recipe, self.batches.steps
         torch.manual_seed(hash((self.batches.seed, self.step, self.batches.rank)))
         for group in self.optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * recipe.schedule((self.step + 0.5) / steps)
+            group["lr"] = group["pace"] * recipe.learning_rate * recipe.schedule((self.step + 0.5) / steps)
         targets = [Target(t.xyxy.to(self.device), t.classes.to(self.device)) for t in batch.targets]
         with mixed_precision(self.device):
             detection, features = self._shared(batch.pictures.to(self.device), targets)

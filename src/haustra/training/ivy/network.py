@@ -36,6 +36,10 @@ class Network(nn.Module):
         """
         raise NotImplementedError
 
+    def pace(self, name: str) -> float:
+        """The share of the learning rate for the weight of this name."""
+        return 1.0
+
     def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
         """Another such network's `state`, in which class `i` is a copy of its class `sources[i]`."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ import torch
 from haustra.errors import HaustraError
 from haustra.training.ivy.augment import Augmented, flipped, like_video
 from haustra.training.ivy.distractors import with_distractors
+from haustra.training.ivy.large import LargeDetector
 from haustra.training.ivy.mixup import Discrete, Mixup
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.samples import Sample
@@ -37,13 +39,17 @@ class Recipe:
     triplets_per_step: int
     epochs: int
     tuning_epochs: int
-    optimiser: Callable[[list[torch.nn.Parameter], float], torch.optim.Optimizer]
+    optimiser: Callable[[list[dict[str, Any]]], torch.optim.Optimizer]
+    """From groups of weights, each with its `weight_decay`."""
+    weight_decay: float
     learning_rate: float
     schedule: Callable[[float], float]
     """The share of the learning rate, from the share of the steps done."""
     average_over: float
     """The weights that are kept are a moving average over this share of the steps."""
     try_int8: bool
+    most_rounds: int = 12
+    """A round starts by mining the clear frames, and ends with a point on the curves."""
     mixup: Mixup | None = MIXUP
     gamma: float = GAMMA
     """TCR's weight."""
@@ -79,18 +85,28 @@ DEFAULT = Recipe(
     triplets_per_step=1,
     epochs=80,
     tuning_epochs=25,
-    optimiser=lambda weights, rate: torch.optim.AdamW(
-        [
-            {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": 0.05},
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
-        ],
-        rate,
-        fused=True,
-    ),
+    optimiser=lambda groups: torch.optim.AdamW(groups, fused=True),
+    weight_decay=0.05,
     learning_rate=7e-4,
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
     try_int8=True,
+)
+
+LARGE = replace(
+    DEFAULT,
+    name="large",
+    network=LargeDetector,
+    size_px=224,
+    early_size_px=168,
+    augment=with_distractors,
+    stills_per_step=8,
+    clear_per_step=2,
+    epochs=8,
+    tuning_epochs=8,
+    most_rounds=4,
+    mixup=None,
+    gamma=0.0,
 )
 
 
@@ -117,7 +133,8 @@ PAPER = Recipe(
     triplets_per_step=4,
     epochs=26,
     tuning_epochs=26,
-    optimiser=lambda weights, rate: torch.optim.SGD(weights, rate, momentum=0.9, weight_decay=1e-4),
+    optimiser=lambda groups: torch.optim.SGD(groups, momentum=0.9),
+    weight_decay=1e-4,
     learning_rate=1e-2,
     schedule=_paper_schedule,
     average_over=0.0,
@@ -126,7 +143,7 @@ PAPER = Recipe(
 
 
 def recipe_named(name: str) -> Recipe:
-    recipes = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
+    recipes = {recipe.name: recipe for recipe in (DEFAULT, LARGE, PAPER)}
     if name not in recipes:
         raise HaustraError(f"There is no recipe {name!r}. Choose from: {', '.join(recipes)}.")
     return recipes[name]

@@ -1,0 +1,78 @@
+"""What our two networks share: one anchor-free level, in which every cell gives a box and its scores."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from haustra.training.ivy.dense_loss import dense_loss
+from haustra.training.ivy.network import Network, Target, normalised
+
+WIDTH = 64
+TYPICAL_REACH_PX = 32  # From a polyp's centre to its box's edge.
+
+
+class _Depthwise(nn.Conv2d):
+    """Stays in float32 on a CPU, where its bfloat16 gradient is ten times as slow."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
+def speed_up_depthwise(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d) and module.groups > 1:
+            module.__class__ = _Depthwise
+
+
+def pointwise(inputs: int, outputs: int = WIDTH) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs))
+
+
+def separable(kernel: int) -> nn.Sequential:
+    depthwise = _Depthwise(WIDTH, WIDTH, kernel, padding=kernel // 2, groups=WIDTH, bias=False)
+    return nn.Sequential(depthwise, *pointwise(WIDTH), nn.ReLU(inplace=True))
+
+
+class DenseDetector(Network):
+    def __init__(self, classes: int, stride_px: int) -> None:
+        super().__init__()
+        self.stride_px = stride_px
+        self.head = separable(3)
+        self.score = nn.Conv2d(WIDTH, classes, 1)
+        self.reach = nn.Conv2d(WIDTH, 4, 1)
+        for layer, bias in ((self.score, -math.log(99)), (self.reach, 0.0)):
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.constant_(layer.get_parameter("bias"), bias)
+
+    def features(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From normalised pictures: the cells' features, the deepest map, and the gist."""
+        raise NotImplementedError
+
+    def cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each cell's centre (n, 2), box (batch, n, 4) and logits (batch, n, classes), in pixels."""
+        features = self.head(features)
+        with torch.autocast(features.device.type, enabled=False):
+            features = features.float()
+            logits, reach = (layer(features).flatten(2).transpose(1, 2) for layer in (self.score, self.reach))
+        rows, columns = (torch.arange(side, device=features.device) + 0.5 for side in features.shape[2:])
+        centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=2).flatten(0, 1)
+        centres = centres * self.stride_px
+        outwards = torch.tensor([-1.0, -1, 1, 1], device=features.device) * TYPICAL_REACH_PX
+        return centres, centres.repeat(1, 2) + reach.clamp(max=4).exp() * outwards, logits
+
+    def forward(self, pictures: Tensor, targets: Sequence[Target]) -> tuple[Tensor, Tensor]:
+        features, top, _ = self.features(normalised(pictures))
+        return dense_loss(*self.cells(features[: len(targets)]), targets), top[len(targets) :]
+
+    def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features, _, gist = self.features(normalised(pictures))
+        _, xyxy, logits = self.cells(features)
+        return xyxy / pictures.shape[1], logits.sigmoid(), gist
+
+    def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
+        return state | {name: state[name][sources] for name in ("score.weight", "score.bias")}
