@@ -1,6 +1,6 @@
 """`detect` beside the peer and beside bare decoding, on 1080p H.264.
 
-python benchmarks/detect.py DATA WORK [--peer ../peer/bin/python] [--rounds 3] [--long FRAMES]
+python benchmarks/detect.py DATA WORK [--peer ../peer/bin/python] [--rounds 3] [--long FRAMES] [--model FILE]
 """
 
 import argparse
@@ -28,7 +28,7 @@ def peer_rate(python: Path, video: Path, size: tuple[int, int]) -> float:
     return float(run([python, PEER, video.parent, "detect", video, *size]).output.split()[-1])
 
 
-def detect(video: Path, *options: str) -> tuple[float, float]:
+def detect(video: Path, *options: str | Path) -> tuple[float, float]:
     """Frames a second, start-up included, and peak memory in MB."""
     with tempfile.TemporaryDirectory() as out:
         done = run([*HAUSTRA, "detect", video, "--out", out, *options])
@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--peer", type=Path)
+    parser.add_argument("--model", type=Path, help="only measure this model's speed")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--long", type=int, help="only measure memory, on this many frames over two hours")
     options = parser.parse_args()
@@ -59,6 +60,13 @@ def main() -> None:
         return
     video = recording(data, work, 3000)
     print(f"{frames_in(video)} frames at {video.stat().st_size * 8 * 30 / frames_in(video) / 1e6:.1f} Mbit/s")
+    if options.model:
+        print(
+            "detect --no-video: {:.0f} fps, {:.0f} MB".format(
+                *detect(video, "--no-video", "--model", options.model)
+            )
+        )
+        return
     others = {"decoding alone": partial(decoding_rate, video)}
     for size in ((640, 384), (320, 192)) if options.peer else ():
         others["YOLO26n at {} x {}".format(*size)] = partial(peer_rate, options.peer, video, size)

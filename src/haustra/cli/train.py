@@ -17,7 +17,7 @@ Validation = Annotated[
     list[Path] | None, Option(metavar="LABELS", help="[default: 15% of the patients, held out]")
 ]
 KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
-RecipeName = Annotated[str, Option(metavar="NAME", help="default or paper.")]
+RecipeName = Annotated[str, Option(metavar="NAME", help="default, large or paper.")]
 Backbone = Annotated[Path | None, Option(metavar="FILE", help="ImageNet weights, in place of the download.")]
 Steps = Annotated[int | None, Option(min=1, help="[default: the recipe's epochs]")]
 
@@ -37,6 +37,9 @@ def train(
         Option(metavar="FILE", help="A model to go on from, or imagenet. [default: the shipped model]"),
     ] = None,
     backbone: Backbone = None,
+    teacher: Annotated[
+        Path | None, Option(metavar="FILE", help="A model of the large recipe, to learn from.")
+    ] = None,
     steps: Steps = None,
     mixup: Annotated[str | None, Option(help="none, beta:ALPHA or discrete:C:P.")] = None,
     gamma: Annotated[float | None, Option(min=0, help="TCR's weight.")] = None,
@@ -54,8 +57,8 @@ def train(
         stills, clear or (), videos or (), intervals, validation or (), images, keep_classes
     )
     trained = workflow.train(
-        data, out, recipe=recipe, start=start, backbone=backbone, steps=steps, mixup=mixup, gamma=gamma,
-        seed=seed, terms=terms or (),
+        data, out, recipe=recipe, start=start, backbone=backbone, teacher=teacher, steps=steps, mixup=mixup,
+        gamma=gamma, seed=seed, terms=terms or (),
     )  # fmt: skip
     if trained:
         print(figure_table({"your model": trained.validation, "shipped model": trained.shipped}))

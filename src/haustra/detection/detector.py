@@ -65,6 +65,8 @@ class Detector:
         fields = (
             (frame, finder.update(frame) if is_video else find_field(frame.picture)) for frame in frames
         )
-        return map_ahead(
-            lambda pair: self.see(*pair, min_score), fields, workers or min((cores() + 1) // 2, MOST_WORKERS)
-        )
+        if not workers:  # The default network is quicker than the decoder, which gets the other cores.
+            workers = (
+                min((cores() + 1) // 2, MOST_WORKERS) if self.model.info.recipe == "default" else cores()
+            )
+        return map_ahead(lambda pair: self.see(*pair, min_score), fields, workers)

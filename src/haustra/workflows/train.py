@@ -32,6 +32,7 @@ def train(
     recipe: str = "default",
     start: StrPath | None = None,
     backbone: StrPath | None = None,
+    teacher: StrPath | None = None,
     steps: int | None = None,
     mixup: str | None = None,
     gamma: float | None = None,
@@ -41,18 +42,21 @@ def train(
     """Train a detector, and write `out/model.onnx`. Called again after a kill, it goes on where it was.
 
     `start` is a model file or `"imagenet"`; by default it is the shipped model where the recipe allows.
+    `teacher` is a model of the large recipe, for the default one to learn from.
     `mixup` is `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`. Under `torchrun`, only rank 0 gets a result.
     """
     require_extra("train", "torch", "Training")
-    from haustra.training.ivy.finish import judge, write_model
+    from haustra.training.ivy.finish import Trial, write_model
     from haustra.training.ivy.mixup import parse_mixup
     from haustra.training.ivy.recipes import recipe_named
     from haustra.training.ivy.session import Run, fit
 
     folder, chosen = Path(out), recipe_named(recipe)
-    parent = _parent(start, recipe, backbone)
+    parent, teaching = _parent(start, recipe, backbone), _teacher(teacher, recipe) if teacher else None
     if parent:
         chosen = chosen.for_tuning()
+    if teaching:
+        chosen = replace(chosen, augment=chosen.tuning_augment)
     if mixup is not None:
         chosen = replace(chosen, mixup=parse_mixup(mixup))
     if gamma is not None:
@@ -68,16 +72,17 @@ def train(
         seed,
         parent,
         existing(backbone) if backbone else None,
+        teaching,
     )
     trainer = fit(run, folder, material.validation, lambda curves: _plot(folder / "curves.png", curves))
     if trainer.batches.rank:
         return None
-    write_model(trainer.average, run, material.validation, terms, folder / "model.onnx")
+    write_model(trainer.average.kept(), run, material.validation, terms, folder / "model.onnx")
 
     def figures(path: Path) -> FrameFigures:
         model = Model(path, threads=cores())
         return FrameFigures.of(
-            judge(model.run, model.info.size_px, material.validation), model.info.threshold
+            Trial(model.run, model.info.size_px, material.validation).matches, model.info.threshold
         )
 
     return Trained(folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED))
@@ -90,6 +95,13 @@ def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Mod
     if parent.info.recipe != recipe:
         raise HaustraError(f"{start}: it was made by another recipe. Add --recipe {parent.info.recipe}.")
     return parent
+
+
+def _teacher(path: StrPath, recipe: str) -> Model:
+    teacher = Model(Path(path))
+    if (teacher.info.recipe, recipe) != ("large", "default"):
+        raise HaustraError(f"{path}: a teacher is made by --recipe large, and teaches the default recipe.")
+    return teacher
 
 
 def _plot(path: Path, points: "list[Point]") -> None:

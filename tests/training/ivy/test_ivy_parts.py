@@ -10,12 +10,13 @@ torch = pytest.importorskip("torch")
 from haustra.detection.boxes import ious
 from haustra.labels.footage import Stretch
 from haustra.training.ivy import clips
-from haustra.training.ivy.augment import Augmented, flipped, like_video
+from haustra.training.ivy.augment import Augmented, flipped, like_video, moved
 from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.distractors import covered, litter
 from haustra.training.ivy.mixup import mixup_det, parse_mixup
 from haustra.training.ivy.recipes import DEFAULT, PAPER
 from haustra.training.ivy.samples import Sample, packed, unpacked
+from haustra.training.ivy.teaching import HINT_FEATURES, Projection
 from haustra.video.sources import open_source
 
 
@@ -69,6 +70,28 @@ def test_a_polyp_is_gone_with_its_box_or_untouched_by_distractors(seed, x, y, ra
         assert np.array_equal(hidden.rgb, rgb)
     else:
         assert (hidden.rgb[..., 2] > 200).sum() <= 0.02 * polyp.sum()
+
+
+@given(st.integers(0, 10**6))
+def test_hints_stay_on_what_they_describe_and_go_with_a_covered_polyp(seed):
+    rgb = cv2.rectangle(np.full((320, 320, 3), 120, np.uint8), (60, 140), (139, 219), (255, 255, 255), -1)
+    hints = np.dstack([cv2.resize(rgb[..., 0], (16, 16), interpolation=cv2.INTER_AREA)] * 8).astype(
+        np.float16
+    )
+    sample = Sample(packed(rgb), np.array([[60, 140, 140, 220]]) / 320, np.zeros(1, np.int64), hints)
+    changed = moved(sample, 256, random := np.random.default_rng(seed))
+    coarse = cv2.resize(changed.rgb, (16, 16), interpolation=cv2.INTER_AREA)[..., 0]
+    assert np.abs(changed.hints[..., -1] - coarse).mean() < 6
+    if len(changed.xyxy) and not len((hidden := covered(changed, random)).xyxy):
+        assert hidden.hints.max() < 160
+
+
+def test_hints_keep_the_strongest_features_at_unit_size():
+    spreads = torch.tensor([3.0] * HINT_FEATURES + [0.01] * 30)
+    features = 5 + spreads * torch.randn(20, 16, 16, len(spreads), generator=torch.Generator().manual_seed(0))
+    hints = Projection(features)(features).astype(float)
+    assert (hints.mean(), hints.std()) == pytest.approx((0, 1), abs=0.01)
+    assert Projection(features).axes[HINT_FEATURES:].abs().max() < 0.001
 
 
 def test_a_still_in_four_loses_its_polyp_when_tuning():

@@ -11,9 +11,10 @@ torch = pytest.importorskip("torch")
 
 import haustra
 from haustra.runtime.model import Model
-from haustra.training.ivy import loop, recipes
-from haustra.training.ivy.network import Target
+from haustra.training.ivy import large, loop, recipes
+from haustra.training.ivy.network import Target, imagenet_backbone
 from haustra.training.ivy.session import Run, fit
+from haustra.training.ivy.weights import inherit
 
 TINY = replace(recipes.DEFAULT, size_px=64, early_size_px=64, stills_per_step=4, clear_per_step=1)
 
@@ -74,6 +75,44 @@ def test_fine_tuning_learns_keeps_classes_and_inherits_terms(material, tmp_path,
     assert (info.class_names, info.terms) == (["flat", "stalked"], [*Model().info.terms, "Ours: internal"])
     assert haustra.evaluate(material.validation, model=trained.model).sensitivity > 0.7
     assert (tmp_path / "curves.png").exists()
+
+
+def test_the_large_network_computes_what_timm_does():
+    network, pictures = large.LargeDetector(1, False).eval(), torch.randn(1, 3, 224, 224)
+    with torch.no_grad():
+        theirs = network.backbone.forward_features(pictures)[:, 1:]
+        torch.testing.assert_close(network.features(pictures).top.flatten(2).mT, theirs, atol=1e-4, rtol=0)
+
+
+def test_a_large_model_teaches_the_default_one_and_hands_on_its_terms(material, tmp_path, monkeypatch):
+    def narrow(name, pretrained, **options):
+        return imagenet_backbone(name, False, embed_dim=96, mlp_ratio=1, **options)
+
+    monkeypatch.setattr(large, "imagenet_backbone", narrow)
+    monkeypatch.setattr(recipes, "LARGE", replace(recipes.LARGE, size_px=56, early_size_px=42))
+    monkeypatch.setattr(recipes, "DEFAULT", replace(TINY, learning_rate=8e-3))
+    teacher = haustra.train(material, tmp_path / "large", recipe="large", steps=4, terms=["Theirs"]).model
+    (result,) = haustra.detect(material.clear, tmp_path / "out", model=teacher, video=False)
+    assert result.summary.frames == 12
+
+    trainer = fit(
+        Run(TINY, material.gather(TINY, 0).data, ("polyp",), 0, 0, Model(), None, Model(teacher)), tmp_path
+    )
+    batch = trainer.batches.draw(0, trainer.alarm)
+    with torch.no_grad():
+        taught, plain = (
+            each(batch.pictures, batch.targets)[0] for each in (trainer.average, trainer.average.kept())
+        )
+    assert taught > plain + 1
+
+    pupil = haustra.train(material, tmp_path / "pupil", teacher=teacher, steps=2).model
+    assert Model(pupil).info.terms == [*Model().info.terms, "Theirs"]
+    inherit(
+        recipes.DEFAULT.network(1, False), Model(pupil), ["polyp"]
+    )  # No layer of the lessons is left in it.
+    for wrong in ({"teacher": pupil}, {"teacher": teacher, "recipe": "large"}):
+        with pytest.raises(haustra.HaustraError, match="a teacher is made by --recipe large"):
+            haustra.train(material, tmp_path / "wrong", **wrong)
 
 
 def test_two_processes_train_one_model(material, tmp_path):

@@ -1,6 +1,6 @@
 """Random changes that make a posed report still look like a passing video frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from haustra.training.ivy.samples import Sample, packed, shown, unpacked
 
 KEPT_SHARE = 0.2  # A polyp with less of its box left in view is too little to ask for.
+HINT_PX = 16
 ROUND = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 # A polyp's outline, between an ellipse and its box: turned corners would give too wide a box.
 OUTLINE = np.column_stack([np.sign(wave) * np.abs(wave) ** 0.85 for wave in (np.cos(ROUND), np.sin(ROUND))])
@@ -19,6 +20,8 @@ class Augmented:
     xyxy: np.ndarray
     """In pixels."""
     classes: np.ndarray
+    hints: np.ndarray | None = None
+    """The sample's, with a cell for each `HINT_PX` pixels. Zero where they are unknown."""
 
 
 def flipped(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
@@ -34,12 +37,11 @@ def like_video(sample: Sample, size: int, random: np.random.Generator) -> Augmen
 
 
 def spoilt(picture: Augmented, random: np.random.Generator) -> Augmented:
-    return Augmented(_degraded(_relit(picture.rgb, random), random), picture.xyxy, picture.classes)
+    return replace(picture, rgb=_degraded(_relit(picture.rgb, random), random))
 
 
 def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
     """Turn, mirror, zoom and shift. Shifts put polyps at the view's edge, where reports have none."""
-    source = unpacked(sample.jpeg)
     middle, half = (
         (sample.xyxy[:, :2] + sample.xyxy[:, 2:]) / 2,
         (sample.xyxy[:, 2:] - sample.xyxy[:, :2]) / 2,
@@ -56,12 +58,17 @@ def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
         seen = np.ptp(outlines.clip(0, 1), axis=1).prod(axis=1) / np.maximum(whole, 1e-9)
         if not ((seen > 0) & (seen < KEPT_SHARE)).any():
             break
-    side = len(source)
-    matrix = np.column_stack([linear * size / side, (shift + linear.sum(axis=1) / (2 * side)) * size - 0.5])
-    rgb = cv2.warpAffine(source, matrix, (size, size))
+
+    def warped(grid: np.ndarray, side: int) -> np.ndarray:
+        offset = (shift + linear.sum(axis=1) / (2 * len(grid))) * side - 0.5
+        return cv2.warpAffine(grid, np.column_stack([linear * side / len(grid), offset]), (side, side))
+
+    hints = None if sample.hints is None else warped(sample.hints.astype(np.float32), size // HINT_PX)
     outlines = outlines.clip(0, 1)[seen >= KEPT_SHARE]
     xyxy = np.concatenate([outlines.min(axis=1), outlines.max(axis=1)], axis=1)
-    return Augmented(rgb, xyxy * size, sample.classes[seen >= KEPT_SHARE])
+    return Augmented(
+        warped(unpacked(sample.jpeg), size), xyxy * size, sample.classes[seen >= KEPT_SHARE], hints
+    )
 
 
 def smooth_noise(like: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:

@@ -46,8 +46,7 @@ class Batches:
             chosen = random.integers(len(data.triplets), size=self._share(recipe.triplets_per_step))
             frames = [data.triplets[index][place] for place in range(3) for index in chosen]
             pictures += [shown(frame, size) for frame in frames]
-        targets = [Target(torch.from_numpy(p.xyxy).float(), torch.from_numpy(p.classes)) for p in labelled]
-        return Batch(torch.from_numpy(np.stack(pictures)), targets)
+        return Batch(torch.from_numpy(np.stack(pictures)), list(map(_target, labelled)))
 
     def _share(self, count: int) -> int:
         return -(-count // self.processes)
@@ -67,4 +66,14 @@ class Batches:
         if weight < INVISIBLE_WEIGHT:
             return still
         frame = self.recipe.augment(frames[int(random.integers(len(frames)))], len(still.rgb), random)
-        return replace(still, rgb=mixup_det(still.rgb, frame.rgb, weight))
+        hints = (
+            None
+            if still.hints is None or frame.hints is None
+            else mixup_det(still.hints, frame.hints, weight)
+        )
+        return replace(still, rgb=mixup_det(still.rgb, frame.rgb, weight), hints=hints)
+
+
+def _target(picture: Augmented) -> Target:
+    hints = None if picture.hints is None else torch.from_numpy(picture.hints)
+    return Target(torch.from_numpy(picture.xyxy).float(), torch.from_numpy(picture.classes), hints)

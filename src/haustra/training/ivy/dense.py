@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +39,17 @@ def separable(kernel: int) -> nn.Sequential:
     return nn.Sequential(depthwise, *pointwise(WIDTH), nn.ReLU(inplace=True))
 
 
+@dataclass(frozen=True)
+class Maps:
+    cells: Tensor
+    """The features that the boxes come from."""
+    top: Tensor
+    """The deepest ones."""
+    gist: Tensor
+    inner: tuple[Tensor, ...] = ()
+    """Those that a teacher's hints are predicted from: some at stride 16, then one at stride 32."""
+
+
 class DenseDetector(Network):
     def __init__(self, classes: int, stride_px: int) -> None:
         super().__init__()
@@ -49,11 +61,11 @@ class DenseDetector(Network):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.constant_(layer.get_parameter("bias"), bias)
 
-    def features(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From normalised pictures: the cells' features, the deepest map, and the gist."""
+    def features(self, pictures: Tensor) -> Maps:
+        """From normalised pictures."""
         raise NotImplementedError
 
-    def cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each cell's centre (n, 2), box (batch, n, 4) and logits (batch, n, classes), in pixels."""
         features = self.head(features)
         with torch.autocast(features.device.type, enabled=False):
@@ -65,14 +77,17 @@ class DenseDetector(Network):
         outwards = torch.tensor([-1.0, -1, 1, 1], device=features.device) * TYPICAL_REACH_PX
         return centres, centres.repeat(1, 2) + reach.clamp(max=4).exp() * outwards, logits
 
+    def loss(self, maps: Maps, targets: Sequence[Target]) -> Tensor:
+        return dense_loss(*self._cells(maps.cells[: len(targets)]), targets)
+
     def forward(self, pictures: Tensor, targets: Sequence[Target]) -> tuple[Tensor, Tensor]:
-        features, top, _ = self.features(normalised(pictures))
-        return dense_loss(*self.cells(features[: len(targets)]), targets), top[len(targets) :]
+        maps = self.features(normalised(pictures))
+        return self.loss(maps, targets), maps.top[len(targets) :]
 
     def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features, _, gist = self.features(normalised(pictures))
-        _, xyxy, logits = self.cells(features)
-        return xyxy / pictures.shape[1], logits.sigmoid(), gist
+        maps = self.features(normalised(pictures))
+        _, xyxy, logits = self._cells(maps.cells)
+        return xyxy / pictures.shape[1], logits.sigmoid(), maps.gist
 
     def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
         return state | {name: state[name][sources] for name in ("score.weight", "score.bias")}

@@ -2,28 +2,22 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnx.helper import make_node
-from onnx.numpy_helper import from_array, to_array
-from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
 from torch import Tensor, nn
 
 from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input, open_session
 from haustra.threads import cores
-from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD, Network
+from haustra.training.ivy.network import Network
 from haustra.training.ivy.scene_probe import SceneProbe
 from haustra.training.ivy.weights import weights_as_text
 
 OPSET = 17
-QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
-# The last layers: 256 levels are too few for scores and box edges.
-KEPT_IN_FLOAT = ("/score/", "/reach/")
 
 
 class _Deployed(nn.Module):
@@ -36,7 +30,7 @@ class _Deployed(nn.Module):
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The converters advise their own developers, at length."""
     logging.disable(logging.WARNING)
     try:
@@ -48,7 +42,7 @@ def _quiet() -> Iterator[None]:
 
 def _trace(module: nn.Module, example: Tensor, path: Path, source: str, outputs: list[str]) -> None:
     # The tracing exporter, because the newer one cannot follow Faster R-CNN's varying number of boxes.
-    with _quiet():
+    with quiet():
         torch.onnx.export(
             module.cpu().eval(),
             (example,),
@@ -81,65 +75,6 @@ def add_scene_probe(graph: Path, probe: SceneProbe) -> None:
     model.graph.initializer.extend(tail.graph.initializer)
     model.graph.output[-1].CopyFrom(tail.graph.output[0])
     onnx.save(model, graph)
-
-
-class _Pictures(CalibrationDataReader):
-    def __init__(self, pictures: Sequence[np.ndarray]) -> None:
-        self._left = iter(pictures)
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(({"picture": as_input(picture)} for picture in self._left), None)
-
-
-def quantise(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
-    names = [node.name for node in onnx.load(graph).graph.node]
-    with _quiet():
-        quantize_static(
-            graph,
-            path,
-            _Pictures(pictures),
-            op_types_to_quantize=QUANTISED,
-            nodes_to_exclude=[name for name in names if name.startswith(KEPT_IN_FLOAT)],
-            per_channel=True,
-            reduce_range=True,  # With 8-bit weights, sums overflow on processors that have AVX2 only.
-            activation_type=QuantType.QUInt8,
-            calibrate_method=CalibrationMethod.MinMax,
-            extra_options={"CalibMovingAverage": True},
-        )
-    model = onnx.load(path)
-    _feed_bytes(model.graph)
-    onnx.save(model, path)
-
-
-def _feed_bytes(graph: onnx.GraphProto) -> None:
-    """Give the first convolution the picture's own bytes, and no weight for the fourth channel.
-
-    The fast int8 kernel wants channels in fours; with three, this layer is three times as slow.
-    """
-    stem = next(node for node in graph.node if node.op_type == "Conv")
-    makers = {output: node for node in graph.node for output in node.output}
-    kernel = next(each for each in graph.initializer if each.name == makers[stem.input[1]].input[0])
-    kernel.CopyFrom(from_array(np.pad(to_array(kernel), [(0, 0), (0, 1), (0, 0), (0, 0)]), kernel.name))
-    constants = {
-        "bytes_scale": np.float32(1 / PIXEL_SPREAD),
-        "bytes_zero": np.uint8(PIXEL_MEAN),
-    }
-    graph.initializer.extend(from_array(np.asarray(value), name) for name, value in constants.items())
-    old, name = [], stem.input[0]
-    while name != "picture":
-        old.append(makers[name])
-        name = makers[name].input[0]
-    for node in old:
-        graph.node.remove(node)
-    new = [
-        make_node("Transpose", ["picture"], ["channels_first"], perm=[0, 3, 1, 2]),
-        make_node("DequantizeLinear", ["channels_first", "bytes_scale", "bytes_zero"], [stem.input[0]]),
-    ]
-    for node in reversed(new):
-        graph.node.insert(0, node)
-    used = {name for node in graph.node for name in node.input}
-    for unused in [each for each in graph.initializer if each.name not in used]:
-        graph.initializer.remove(unused)
 
 
 def describe(path: Path, info: ModelInfo, network: Network) -> None:

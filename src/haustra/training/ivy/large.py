@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from haustra.training.ivy.dense import WIDTH, DenseDetector, pointwise, separable
+from haustra.training.ivy.dense import WIDTH, DenseDetector, Maps, pointwise, separable
 from haustra.training.ivy.network import gist, imagenet_backbone
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
@@ -29,7 +29,7 @@ class LargeDetector(DenseDetector):
     def pace(self, name: str) -> float:
         return BACKBONE_PACE if name.startswith("backbone") else 1.0
 
-    def features(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def features(self, pictures: Tensor) -> Maps:
         vit, maps = self.backbone, []
         patches = vit.patch_embed.proj(pictures)
         grid = patches.shape[2:]
@@ -41,7 +41,7 @@ class LargeDetector(DenseDetector):
             if number in TAPPED_BLOCKS:
                 maps.append(_as_map(vit.norm(tokens), grid))
         cells = functional.pixel_shuffle(self.lateral(torch.cat(maps, dim=1)), 2)
-        return self.merge(cells), maps[-1], gist(maps[:1])
+        return Maps(self.merge(cells), maps[-1], gist(maps[:1]))
 
 
 def _as_map(tokens: Tensor, grid: tuple[int, ...]) -> Tensor:

@@ -4,7 +4,6 @@ import copy
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -22,7 +21,7 @@ from haustra.storage.files import replacing
 from haustra.threads import map_ahead
 from haustra.training.ivy.batches import Batch, Batches
 from haustra.training.ivy.coherence import temporal_coherence
-from haustra.training.ivy.network import Network, Target
+from haustra.training.ivy.network import Network, mixed_precision
 from haustra.training.ivy.samples import Sample, shown
 
 LEAST_STEPS_PER_ROUND = 250
@@ -38,15 +37,6 @@ class Point:
     detection_loss: float
     coherence_loss: float
     validation_ap50: float
-
-
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 where the hardware has it; elsewhere it would be emulated, and slower."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 def _groups(network: Network, weight_decay: float) -> list[dict[str, Any]]:
@@ -77,8 +67,8 @@ class Trainer:
             for module in (self.average, self.network)
         )
 
-    def run(self, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]) -> Network:
-        """Train, going on from the checkpoint if it exists, and return the averaged network."""
+    def run(self, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]) -> None:
+        """Train, going on from the checkpoint if it exists."""
         if self.checkpoint.exists():
             self._load()
         steps, saved_at = self.batches.steps, time.monotonic()
@@ -100,7 +90,6 @@ class Trainer:
                         self._save()
                         saved_at = time.monotonic()
                     advance(1)
-        return self.average
 
     def _drawn_ahead(self, end: int) -> Iterator[Batch]:
         draw = partial(self.batches.draw, alarm=self.alarm)
@@ -115,7 +104,7 @@ class Trainer:
         torch.manual_seed(hash((self.batches.seed, self.step, self.batches.rank)))
         for group in self.optimiser.param_groups:
             group["lr"] = group["pace"] * recipe.learning_rate * recipe.schedule((self.step + 0.5) / steps)
-        targets = [Target(t.xyxy.to(self.device), t.classes.to(self.device)) for t in batch.targets]
+        targets = [target.to(self.device) for target in batch.targets]
         with mixed_precision(self.device):
             detection, features = self._shared(batch.pictures.to(self.device), targets)
         coherence = temporal_coherence(*features.float().chunk(3)) if len(features) else detection * 0

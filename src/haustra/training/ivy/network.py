@@ -1,6 +1,7 @@
 """What the training loop asks of a network."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
-PIXEL_MEAN, PIXEL_SPREAD = (
-    114,
-    57.6,
-)  # ImageNet's. One pair for all colours is several times as fast as three.
+# ImageNet's. One pair for all colours is several times as fast as three.
+PIXEL_MEAN, PIXEL_SPREAD = 114, 57.6
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,10 @@ class Target:
     xyxy: Tensor
     """(boxes, 4), in pixels."""
     classes: Tensor
+    hints: Tensor | None = None
+
+    def to(self, device: torch.device) -> "Target":
+        return Target(*(None if part is None else part.to(device) for part in vars(self).values()))
 
 
 class Network(nn.Module):
@@ -40,9 +43,22 @@ class Network(nn.Module):
         """The share of the learning rate for the weight of this name."""
         return 1.0
 
+    def kept(self) -> "Network":
+        """Without the parts that only training needs."""
+        return self
+
     def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:
         """Another such network's `state`, in which class `i` is a copy of its class `sources[i]`."""
         raise NotImplementedError
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 where the hardware has it; elsewhere it would be emulated, and slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 def imagenet_backbone(name: str, pretrained: bool | Path, **options: Any) -> Any:

@@ -1,7 +1,7 @@
 """Everything that differs between two ways of training. The loop, MixupDet and TCR are shared."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 from haustra.errors import HaustraError
 from haustra.training.ivy.augment import Augmented, flipped, like_video
 from haustra.training.ivy.distractors import with_distractors
+from haustra.training.ivy.int8 import round_convolutions, round_products
 from haustra.training.ivy.large import LargeDetector
 from haustra.training.ivy.mixup import Discrete, Mixup
 from haustra.training.ivy.network import Network
@@ -47,7 +48,7 @@ class Recipe:
     """The share of the learning rate, from the share of the steps done."""
     average_over: float
     """The weights that are kept are a moving average over this share of the steps."""
-    try_int8: bool
+    to_int8: Callable[[Path, Sequence[np.ndarray], Path], None] | None
     most_rounds: int = 12
     """A round starts by mining the clear frames, and ends with a point on the curves."""
     mixup: Mixup | None = MIXUP
@@ -90,7 +91,7 @@ DEFAULT = Recipe(
     learning_rate=7e-4,
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
-    try_int8=True,
+    to_int8=round_convolutions,
 )
 
 LARGE = replace(
@@ -104,6 +105,7 @@ LARGE = replace(
     clear_per_step=2,
     epochs=8,
     tuning_epochs=8,
+    to_int8=round_products,
     most_rounds=4,
     mixup=None,
     gamma=0.0,
@@ -138,7 +140,7 @@ PAPER = Recipe(
     learning_rate=1e-2,
     schedule=_paper_schedule,
     average_over=0.0,
-    try_int8=False,
+    to_int8=None,
 )
 
 

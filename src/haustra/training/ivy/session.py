@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import torch
 import torch.distributed
@@ -22,6 +23,8 @@ from haustra.training.ivy.loop import Point, Trainer
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.recipes import Recipe
 from haustra.training.ivy.samples import Sample, TrainingSet
+from haustra.training.ivy.small import SmallDetector
+from haustra.training.ivy.teaching import Pupil, with_hints
 from haustra.training.ivy.weights import inherit
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
@@ -38,11 +41,13 @@ class Run:
     """The model to go on from. Without one, the backbone is ImageNet's."""
     backbone: Path | None = None
     """A local file of ImageNet weights, in place of the download."""
+    teacher: Model | None = None
+    """A model of the large recipe, for the default network to learn from."""
 
     def fingerprint(self, processes: int) -> str:
         """Equal for two runs only if one may go on from the other's checkpoint."""
         settings = {name: value for name, value in vars(self.recipe).items() if not callable(value)}
-        origin = self.parent.digest if self.parent else self.backbone
+        origin = self.parent.digest if self.parent else self.backbone, self.teacher and self.teacher.digest
         digest = hashlib.sha256(
             repr((settings, self.class_names, self.steps, self.seed, origin, processes)).encode()
         )
@@ -56,9 +61,7 @@ class Run:
 
     def network(self) -> Network:
         torch.manual_seed(self.seed)
-        logging.getLogger("timm").setLevel(
-            logging.ERROR
-        )  # It reports the classifier that a backbone leaves out.
+        logging.getLogger("timm").setLevel(logging.ERROR)  # It reports a backbone's missing classifier.
         if self.parent:
             return inherit(self.recipe.network(len(self.class_names), False), self.parent, self.class_names)
         try:
@@ -84,8 +87,11 @@ def fit(
             sweep(folder)
         if checkpoint.exists():
             log.info("Going on from %s", checkpoint.name)
-        batches = Batches(run.data, run.recipe, run.steps, run.seed, rank, processes)
-        trainer = Trainer(run.network(), batches, device, checkpoint)
+        data, network = run.data, run.network()
+        if run.teacher:
+            data, network = with_hints(data, run.teacher, device), Pupil(cast(SmallDetector, network))
+        batches = Batches(data, run.recipe, run.steps, run.seed, rank, processes)
+        trainer = Trainer(network, batches, device, checkpoint)
         trainer.run(validation, on_round)
     return trainer
 

@@ -1,0 +1,85 @@
+"""Two ways to round a graph to int8: one suits convolutions, and the other a transformer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.helper import make_node
+from onnx.numpy_helper import from_array, to_array
+from onnxruntime import quantization
+
+from haustra.runtime.model import as_input
+from haustra.training.ivy.export import quiet
+from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD
+
+QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
+# The last layers: 256 levels are too few for scores and box edges.
+KEPT_IN_FLOAT = ("/score/", "/reach/")
+# With a weight's full 8 bits, sums overflow on processors that have AVX2 only.
+WEIGHTS = {"per_channel": True, "reduce_range": True}
+
+
+def round_products(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
+    """Each product's input is scaled as it comes, since a transformer's ranges vary too much to be fixed."""
+    with quiet():
+        quantization.quantize_dynamic(graph, path, op_types_to_quantize=["MatMul"], **WEIGHTS)
+
+
+class _Pictures(quantization.CalibrationDataReader):
+    def __init__(self, pictures: Sequence[np.ndarray]) -> None:
+        self._left = iter(pictures)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(({"picture": as_input(picture)} for picture in self._left), None)
+
+
+def round_convolutions(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
+    """The ranges are fixed, from `pictures`."""
+    names = [node.name for node in onnx.load(graph).graph.node]
+    with quiet():
+        quantization.quantize_static(
+            graph,
+            path,
+            _Pictures(pictures),
+            op_types_to_quantize=QUANTISED,
+            nodes_to_exclude=[name for name in names if name.startswith(KEPT_IN_FLOAT)],
+            activation_type=quantization.QuantType.QUInt8,
+            calibrate_method=quantization.CalibrationMethod.MinMax,
+            extra_options={"CalibMovingAverage": True},
+            **WEIGHTS,
+        )
+    model = onnx.load(path)
+    _feed_bytes(model.graph)
+    onnx.save(model, path)
+
+
+def _feed_bytes(graph: onnx.GraphProto) -> None:
+    """Give the first convolution the picture's own bytes, and no weight for the fourth channel.
+
+    The fast int8 kernel wants channels in fours; with three, this layer is three times as slow.
+    """
+    stem = next(node for node in graph.node if node.op_type == "Conv")
+    makers = {output: node for node in graph.node for output in node.output}
+    kernel = next(each for each in graph.initializer if each.name == makers[stem.input[1]].input[0])
+    kernel.CopyFrom(from_array(np.pad(to_array(kernel), [(0, 0), (0, 1), (0, 0), (0, 0)]), kernel.name))
+    constants = {
+        "bytes_scale": np.float32(1 / PIXEL_SPREAD),
+        "bytes_zero": np.uint8(PIXEL_MEAN),
+    }
+    graph.initializer.extend(from_array(np.asarray(value), name) for name, value in constants.items())
+    old, name = [], stem.input[0]
+    while name != "picture":
+        old.append(makers[name])
+        name = makers[name].input[0]
+    for node in old:
+        graph.node.remove(node)
+    new = [
+        make_node("Transpose", ["picture"], ["channels_first"], perm=[0, 3, 1, 2]),
+        make_node("DequantizeLinear", ["channels_first", "bytes_scale", "bytes_zero"], [stem.input[0]]),
+    ]
+    for node in reversed(new):
+        graph.node.insert(0, node)
+    used = {name for node in graph.node for name in node.input}
+    for unused in [each for each in graph.initializer if each.name not in used]:
+        graph.initializer.remove(unused)
