@@ -1,4 +1,4 @@
-"""A model on the test splits, under spoilt pictures, with its tracker, and what its privacy rules cost.
+"""A model on the test splits, under spoilt pictures, and what its privacy rules cost.
 
 python benchmarks/accuracy.py DATA [MODEL]
 """
@@ -8,16 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from tracking import sightings
 
 import haustra
-from haustra.detection.boxes import LOWEST_SCORE, ious
+from haustra.detection.boxes import LOWEST_SCORE
 from haustra.detection.metrics import Matches
-from haustra.detection.tracker import Tracker
-from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.read import read_labels
-from haustra.labels.types import sequences
 from haustra.video.images import read_image
-from haustra.video.picture import Frame, RgbPicture
 from haustra.video.privacy import Redactor
 
 SPOILERS = {  # For the 384 x 288 pictures of CVC-ClinicDB.
@@ -53,36 +50,13 @@ def main(data: Path, model: str | None = None) -> None:
         ap50 = Matches.of([image.xyxy for image in stills], found).average_precision()
         print(f"clinicdb-test, {name}: AP50 {ap50:.3f}")
 
-    runs, hidden, smeared = [], [], []
-    for run in sequences(read_labels(data / "video-test.json").images):
-        frames = (
-            Frame(n, n / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
-            for n, image in enumerate(run)
-        )
-        runs.append(list(zip(run, detector.scan(frames, True, LOWEST_SCORE), strict=True)))
+    hidden, smeared = [], []
+    for run in sightings(data / "video-test.json", detector):
         redactor = Redactor()
-        for _, seen in runs[-1]:
+        for _, seen in run:
             hidden.append((view := redactor.look(seen.frame, seen.field, seen.is_colon)) is None)
             smeared += [view.text.mean()] if view else []
     print(f"video-test: {np.mean(hidden):.2%} hidden, {np.mean(smeared):.1%} of the field smeared")
-    print(
-        f"video-test, tracked: sensitivity {tracked_sensitivity(runs):.3f} when 5% of clear frames have a box"
-    )
-
-
-def tracked_sensitivity(runs: list) -> float:
-    """Counting only the boxes that the live screen would show."""
-    best = 0.0
-    for threshold in np.arange(0.3, 0.9, 0.02):
-        hits, false = [], []
-        for run in runs:
-            tracker = Tracker(threshold)
-            for image, seen in run:
-                shown = seen.boxes.xyxy[[box for box, track in tracker.update(seen).items() if track.finding]]
-                hits += (ious(image.xyxy, shown) >= 0.5).any(axis=1).tolist()
-                false += [] if len(image.xyxy) else [len(shown) > 0]
-        best = max(best, np.mean(hits)) if np.mean(false) <= 0.05 else best
-    return best
 
 
 if __name__ == "__main__":

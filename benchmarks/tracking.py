@@ -1,0 +1,72 @@
+"""The tracker against single frames, each at the threshold that leaves a box on 5% of the polyp-free frames.
+
+python benchmarks/tracking.py LABELS [MODEL]
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+import haustra
+from haustra.detection.boxes import LOWEST_SCORE, ious, leading
+from haustra.detection.detector import Sighting
+from haustra.detection.metrics import TOLERATED_FALSE_SHARE
+from haustra.detection.tracker import Tracker
+from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
+from haustra.labels.read import read_labels
+from haustra.labels.types import LabelledImage, sequences
+from haustra.video.images import read_image
+from haustra.video.picture import Frame, RgbPicture
+
+Run = list[tuple[LabelledImage, Sighting]]
+
+
+def sightings(labels: str | Path, detector: haustra.Detector) -> Iterator[Run]:
+    for run in sequences(read_labels(labels).images):
+        pictures = (RgbPicture(read_image(image.path)) for image in run)
+        frames = (Frame(n, n / FRAME_FOLDER_RATE_HZ, picture) for n, picture in enumerate(pictures))
+        yield list(zip(run, detector.scan(frames, True, LOWEST_SCORE), strict=True))
+
+
+def single(run: Run, threshold: float) -> Iterator[list[int]]:
+    return (leading(seen.boxes, threshold) for _, seen in run)
+
+
+def tracked(run: Run, threshold: float) -> Iterator[list[int]]:
+    """Only the boxes that the live screen would show."""
+    tracker = Tracker(threshold)
+    return ([box for box, track in tracker.update(seen).items() if track.finding] for _, seen in run)
+
+
+def judged(runs: list[Run], show: Callable, threshold: float) -> tuple[float, float, list[float]]:
+    """The false share, the sensitivity, and the polyp frames before each sequence's first hit."""
+    false, hits, waits = [], [], []
+    for run in runs:
+        found = []
+        for (image, seen), shown in zip(run, show(run, threshold), strict=True):
+            if len(image.xyxy):
+                found.append((ious(image.xyxy, seen.boxes.xyxy[shown]) >= 0.5).any(axis=1))
+            else:
+                false.append(bool(shown))
+        hits += found
+        if found:
+            waits.append(next((n for n, hit in enumerate(found) if hit.any()), np.inf))
+    return np.mean(false), np.concatenate(hits).mean(), waits
+
+
+def main(labels: str, model: str | None = None) -> None:
+    runs = list(sightings(labels, haustra.Detector(model)))
+    for show in (single, tracked):
+        for threshold in np.arange(0.2, 1, 0.01):
+            false, sensitivity, waits = judged(runs, show, threshold)
+            if false <= TOLERATED_FALSE_SHARE:
+                print(
+                    f"{show.__name__}, at {threshold:.2f}: sensitivity {sensitivity:.3f}; frames waited {waits}"
+                )
+                break
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
