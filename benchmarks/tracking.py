@@ -62,9 +62,7 @@ def main(labels: str, model: str | None = None) -> None:
         for threshold in np.arange(0.2, 1, 0.01):
             false, sensitivity, waits = judged(runs, show, threshold)
             if false <= TOLERATED_FALSE_SHARE:
-                print(
-                    f"{show.__name__}, at {threshold:.2f}: sensitivity {sensitivity:.3f}; frames waited {waits}"
-                )
+                print(f"{show.__name__} at {threshold:.2f}: sensitivity {sensitivity:.3f}, waits {waits}")
                 break
 
 

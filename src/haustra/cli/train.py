@@ -18,7 +18,7 @@ Validation = Annotated[
 ]
 KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
 RecipeName = Annotated[str, Option(metavar="NAME", help="default, large or paper.")]
-Backbone = Annotated[Path | None, Option(metavar="FILE", help="ImageNet weights, in place of the download.")]
+Backbone = Annotated[Path | None, Option(metavar="FILE", help="Backbone weights, in place of the download.")]
 Steps = Annotated[int | None, Option(min=1, help="[default: the recipe's epochs]")]
 
 

@@ -22,7 +22,8 @@ class Target:
     hints: Tensor | None = None
 
     def to(self, device: torch.device) -> "Target":
-        return Target(*(None if part is None else part.to(device) for part in vars(self).values()))
+        hints = None if self.hints is None else self.hints.to(device)
+        return Target(self.xyxy.to(device), self.classes.to(device), hints)
 
 
 class Network(nn.Module):

@@ -68,7 +68,7 @@ class Run:
             return self.recipe.network(len(self.class_names), self.backbone or True)
         except Exception as error:  # The hub's and the file readers' errors share no narrower class.
             raise HaustraError(
-                f"The ImageNet backbone did not load ({str(error).splitlines()[0][:200]}). "
+                f"The pretrained backbone did not load ({str(error).splitlines()[0][:200]}). "
                 "Fetch its model.safetensors on another machine, and give it as --backbone."
             ) from None
 
