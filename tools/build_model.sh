@@ -4,15 +4,17 @@
 set -euo pipefail
 data=$1 work=$2
 
-material=(
-  --stills "$data/stills-train.json" --clear "$data/video-negative-train.json"
-  --videos "$data/video/clips/colon10k-1.mp4" --videos "$data/video/clips/colon10k-2.mp4"
-  --validation "$data/video-val.json"
-)
-haustra train "${material[@]}" --start imagenet --out "$work/first" \
+train() {
+  local out=$work/$1
+  shift
+  [ -f "$out/model.onnx" ] || haustra train --out "$out" --stills "$data/stills-train.json" \
+    --clear "$data/video-negative-train.json" --validation "$data/video-val.json" --gamma 0 "$@"
+}
+
+train large --recipe large \
   --terms "Kvasir-SEG: research and education" \
   --terms "BKAI NeoPolyp: no terms found; treat as non-commercial research" \
-  --terms "PolypGen: sources conflict; treat as CC BY-NC-SA 4.0" \
-  --terms "Colon10K: no terms found; treat as non-commercial research"
-haustra train "${material[@]}" --start "$work/first/model.onnx" --steps 10000 --out "$work/second"
+  --terms "PolypGen: sources conflict; treat as CC BY-NC-SA 4.0"
+train first --teacher "$work/large/model.onnx" --start imagenet --steps 10000
+train second --teacher "$work/large/model.onnx" --start "$work/first/model.onnx" --steps 3500
 cp "$work/second/model.onnx" "$(dirname "$0")/../src/haustra/runtime/polyps.onnx"
