@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 
 from haustra.detection.boxes import ious
 from haustra.labels.footage import Stretch
-from haustra.training.ivy import clips
+from haustra.training.ivy import clips, loop
 from haustra.training.ivy.augment import Augmented, flipped, like_video, moved
 from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.distractors import covered, litter
@@ -42,6 +42,13 @@ def test_coherence_is_zero_on_a_straight_line_and_one_at_a_right_angle():
 def test_the_papers_schedule_drops_after_epochs_15_and_21():
     rates = [PAPER.learning_rate * PAPER.schedule((epoch + 0.5) / 26) for epoch in (15, 16, 21, 22, 25)]
     assert rates == pytest.approx([1e-2, 1e-3, 1e-3, 1e-4, 1e-4])
+
+
+@pytest.mark.parametrize(("recipe", "kernels", "biases"), [(PAPER, 1e-4, 1e-4), (DEFAULT, 0.05, 0)])
+def test_only_the_papers_recipe_decays_biases(recipe, kernels, biases):
+    groups = recipe.optimiser(loop._groups(DEFAULT.network(1, False), recipe.weight_decay)).param_groups
+    decays = {(weight.ndim, group["weight_decay"]) for group in groups for weight in group["params"]}
+    assert decays == {(4, kernels), (1, biases)}
 
 
 @given(st.integers(0, 10**6), st.sampled_from([like_video, flipped]))

@@ -39,12 +39,12 @@ class Point:
     validation_ap50: float
 
 
-def _groups(network: Network, weight_decay: float) -> list[dict[str, Any]]:
-    """The weights that learn, by their pace and decay. Only kernels decay."""
+def _groups(network: Network, weight_decay: Callable[[torch.nn.Parameter], float]) -> list[dict[str, Any]]:
+    """The weights that learn, by their pace and decay."""
     groups = defaultdict(list)
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            groups[network.pace(name), weight_decay * (weight.ndim > 1)].append(weight)
+            groups[network.pace(name), weight_decay(weight)].append(weight)
     return [{"params": each, "pace": pace, "weight_decay": decay} for (pace, decay), each in groups.items()]
 
 

@@ -42,7 +42,7 @@ class Recipe:
     tuning_epochs: int
     optimiser: Callable[[list[dict[str, Any]]], torch.optim.Optimizer]
     """From groups of weights, each with its `weight_decay`."""
-    weight_decay: float
+    weight_decay: Callable[[torch.nn.Parameter], float]
     learning_rate: float
     schedule: Callable[[float], float]
     """The share of the learning rate, from the share of the steps done."""
@@ -87,7 +87,7 @@ DEFAULT = Recipe(
     epochs=80,
     tuning_epochs=25,
     optimiser=lambda groups: torch.optim.AdamW(groups, fused=True),
-    weight_decay=0.05,
+    weight_decay=lambda weight: 0.05 * (weight.ndim > 1),
     learning_rate=7e-4,
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
@@ -136,7 +136,7 @@ PAPER = Recipe(
     epochs=26,
     tuning_epochs=26,
     optimiser=lambda groups: torch.optim.SGD(groups, momentum=0.9),
-    weight_decay=1e-4,
+    weight_decay=lambda weight: 1e-4,
     learning_rate=1e-2,
     schedule=_paper_schedule,
     average_over=0.0,
