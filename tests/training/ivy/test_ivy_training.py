@@ -90,7 +90,7 @@ def test_a_large_model_teaches_the_default_one_and_hands_on_its_terms(material, 
 
     monkeypatch.setattr(large, "imagenet_backbone", narrow)
     monkeypatch.setattr(recipes, "LARGE", replace(recipes.LARGE, size_px=56, early_size_px=42))
-    monkeypatch.setattr(recipes, "DEFAULT", replace(TINY, learning_rate=8e-3))
+    monkeypatch.setattr(recipes, "DEFAULT", TINY)
     teacher = haustra.train(material, tmp_path / "large", recipe="large", steps=4, terms=["Theirs"]).model
     (result,) = haustra.detect(material.clear, tmp_path / "out", model=teacher, video=False)
     assert result.summary.frames == 12
@@ -107,9 +107,7 @@ def test_a_large_model_teaches_the_default_one_and_hands_on_its_terms(material, 
 
     pupil = haustra.train(material, tmp_path / "pupil", teacher=teacher, steps=2).model
     assert Model(pupil).info.terms == [*Model().info.terms, "Theirs"]
-    inherit(
-        recipes.DEFAULT.network(1, False), Model(pupil), ["polyp"]
-    )  # No layer of the lessons is left in it.
+    inherit(TINY.network(1, False), Model(pupil), ["polyp"])  # It would refuse the hints' layers.
     for wrong in ({"teacher": pupil}, {"teacher": teacher, "recipe": "large"}):
         with pytest.raises(haustra.HaustraError, match="a teacher is made by --recipe large"):
             haustra.train(material, tmp_path / "wrong", **wrong)

@@ -13,7 +13,7 @@ BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 PATCH_PX, PATCHES = 14, 16
 FROZEN_BLOCKS = 4
 TAPPED_BLOCKS = (3, 7, 11)
-BACKBONE_PACE = 0.06  # Any faster, and it forgets what makes it good at other hospitals.
+BACKBONE_PACE = 0.06  # Slow, to keep its pretraining. No other value has been tried.
 
 
 class LargeDetector(DenseDetector):
@@ -24,7 +24,7 @@ class LargeDetector(DenseDetector):
         self.merge = separable(5)
         self.backbone.requires_grad_(False).blocks[FROZEN_BLOCKS:].requires_grad_(True)
         for block in self.backbone.blocks:
-            block.attn.fused_attn = False  # On a CPU, the fused kernel is three times as slow in bfloat16.
+            block.attn.fused_attn = False  # On a CPU, the fused kernel is slow in bfloat16.
 
     def pace(self, name: str) -> float:
         return BACKBONE_PACE if name.startswith("backbone") else 1.0

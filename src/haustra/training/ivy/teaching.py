@@ -33,16 +33,25 @@ def with_hints(data: TrainingSet, model: Model, device: torch.device) -> Trainin
     inherit(teacher, model, model.info.class_names[:1]).to(device).eval()
     order = np.random.default_rng(0).permutation(len(samples))  # The axes come from a fair part.
     with progress("Asking the teacher", len(samples)) as advance:
-        projection = None
-        for part in np.split(order, range(AXES_FROM_PICTURES, len(order), AXES_FROM_PICTURES)):
+
+        def features_of(indices: np.ndarray) -> Tensor:
             seen = []
-            for few in np.split(part, range(PICTURES_AT_ONCE, len(part), PICTURES_AT_ONCE)):
+            for few in _parts(indices, PICTURES_AT_ONCE):
                 seen.append(_look(teacher, [samples[index] for index in few], size_px, device))
                 advance(len(few))
-            projection = projection or Projection(torch.cat(seen))
-            for index, hints in zip(part, projection(torch.cat(seen)), strict=True):
+            return torch.cat(seen)
+
+        projection = None
+        for part in _parts(order, AXES_FROM_PICTURES):
+            features = features_of(part)
+            projection = projection or Projection(features)
+            for index, hints in zip(part, projection(features), strict=True):
                 samples[index] = replace(samples[index], hints=hints)
     return replace(data, stills=samples[: len(data.stills)], clear_frames=samples[len(data.stills) :])
+
+
+def _parts(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(indices, range(size, len(indices), size))
 
 
 def _look(teacher: LargeDetector, samples: Sequence[Sample], size_px: int, device: torch.device) -> Tensor:
