@@ -14,20 +14,16 @@ from haustra.detection.boxes import LOWEST_SCORE, ious, leading
 from haustra.detection.detector import Sighting
 from haustra.detection.metrics import TOLERATED_FALSE_SHARE
 from haustra.detection.tracker import Tracker
-from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
-from haustra.video.images import read_image
-from haustra.video.picture import Frame, RgbPicture
+from haustra.workflows.evaluation.systems import as_frames
 
 Run = list[tuple[LabelledImage, Sighting]]
 
 
 def sightings(labels: str | Path, detector: haustra.Detector) -> Iterator[Run]:
     for run in sequences(read_labels(labels).images):
-        pictures = (RgbPicture(read_image(image.path)) for image in run)
-        frames = (Frame(n, n / FRAME_FOLDER_RATE_HZ, picture) for n, picture in enumerate(pictures))
-        yield list(zip(run, detector.scan(frames, True, LOWEST_SCORE), strict=True))
+        yield list(zip(run, detector.scan(as_frames(run), True, LOWEST_SCORE), strict=True))
 
 
 def single(run: Run, threshold: float) -> Iterator[list[int]]:

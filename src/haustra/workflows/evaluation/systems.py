@@ -18,6 +18,11 @@ from haustra.video.sources import Source
 FOREIGN_THRESHOLD = 0.5
 
 
+def as_frames(images: Iterable[LabelledImage]) -> Iterator[Frame]:
+    for index, image in enumerate(images):
+        yield Frame(index, index / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
+
+
 class System(Protocol):
     threshold: float
 
@@ -39,11 +44,7 @@ class OurModel:
         found = {}
         with progress("Detecting", len(images)) as advance:
             for run in (stills, *runs):
-                frames = (
-                    Frame(index, index / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
-                    for index, image in enumerate(run)
-                )
-                sightings = self._detector.scan(frames, run is not stills, LOWEST_SCORE)
+                sightings = self._detector.scan(as_frames(run), run is not stills, LOWEST_SCORE)
                 for image, sighting in zip(run, sightings, strict=True):
                     found[image] = sighting.boxes
                     advance(1)
