@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -15,6 +16,7 @@ from PIL import Image
 import haustra
 from haustra.errors import HaustraError
 from haustra.storage import limits
+from haustra.workflows.archive import runners
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="It uses signals and named pipes")
 
@@ -97,10 +99,11 @@ def test_a_rerun_after_a_kill_ends_as_a_clean_run_does(tmp_path, clip):
 
 
 def decoders():
-    children = psutil.Process().children(recursive=True)
-    return [
-        child for child in children if child.status() != "zombie" and "archive.worker" in str(child.cmdline())
-    ]
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # It ended since it was listed.
+            found += [child] * ("archive.worker" in str(child.cmdline()))
+    return found
 
 
 def test_a_file_that_hangs_the_decoder_costs_no_other_its_result(tmp_path, clip, monkeypatch):
@@ -112,12 +115,15 @@ def test_a_file_that_hangs_the_decoder_costs_no_other_its_result(tmp_path, clip,
     assert not decoders()
 
 
-def test_a_file_that_crashes_the_decoder_costs_no_other_its_result(tmp_path, clip):
+def test_a_file_that_crashes_the_decoder_costs_no_other_its_result(tmp_path, clip, monkeypatch):
+    monkeypatch.setattr(runners, "MOST_PROCESSES", 1)  # So the one decoder is the one that reads the pipe.
     os.mkfifo(tmp_path / "fatal.mp4")
 
     def crash_its_reader():
         with (tmp_path / "fatal.mp4").open("wb"):
-            wait_until(decoders)[0].send_signal(signal.SIGSEGV)
+            (reader,) = decoders()
+            reader.send_signal(signal.SIGSEGV)
+            wait_until(lambda: reader not in decoders())
 
     threading.Thread(target=crash_its_reader, daemon=True).start()
     fatal, good = haustra.detect([tmp_path / "fatal.mp4", clip], tmp_path / "out", video=False)
