@@ -12,6 +12,7 @@ from onnxruntime import quantization
 from haustra.runtime.model import as_input
 from haustra.training.ivy.export import quiet
 from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD
+from haustra.training.ivy.rounding import round_kernels, values
 
 QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
 # The last layers: 256 levels are too few for scores and box edges.
@@ -35,23 +36,45 @@ class _Pictures(quantization.CalibrationDataReader):
 
 
 def round_convolutions(graph: Path, pictures: Sequence[np.ndarray], path: Path) -> None:
-    """The ranges are fixed, from `pictures`."""
-    names = [node.name for node in onnx.load(graph).graph.node]
+    """The ranges are fixed, from `pictures`.
+
+    The backbone has rare, huge values, so it gets a picture's mean range. That would clip the later layers,
+    whose largest values are the polyps, so they get the widest.
+    """
+    model = onnx.load(graph)
+    in_float = [node.name for node in model.graph.node if node.name.startswith(KEPT_IN_FLOAT)]
+    convolutions = [node for node in model.graph.node if node.op_type == "Conv" and node.name not in in_float]
+    round_kernels(model, convolutions, pictures)
+    onnx.save(model, path)
     with quiet():
         quantization.quantize_static(
-            graph,
+            path,
             path,
             _Pictures(pictures),
             op_types_to_quantize=QUANTISED,
-            nodes_to_exclude=[name for name in names if name.startswith(KEPT_IN_FLOAT)],
+            nodes_to_exclude=in_float,
             activation_type=quantization.QuantType.QUInt8,
             calibrate_method=quantization.CalibrationMethod.MinMax,
-            extra_options={"CalibMovingAverage": True},
+            extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": _widest(model, pictures)},
             **WEIGHTS,
         )
     model = onnx.load(path)
     _feed_bytes(model.graph)
     onnx.save(model, path)
+
+
+def _widest(model: onnx.ModelProto, pictures: Sequence[np.ndarray]) -> dict[str, list[dict[str, np.float32]]]:
+    """The range of what each layer after the backbone gives."""
+    names = [
+        node.output[0]
+        for node in model.graph.node
+        if node.op_type in QUANTISED and not node.name.startswith(("/backbone/", *KEPT_IN_FLOAT))
+    ]
+    ends = np.array(
+        [[(each.min(), each.max()) for each in seen] for seen in values(model, names, pictures)], np.float32
+    )
+    lows, highs = ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)
+    return {name: [{"rmin": low, "rmax": high}] for name, low, high in zip(names, lows, highs, strict=True)}
 
 
 def _feed_bytes(graph: onnx.GraphProto) -> None:
