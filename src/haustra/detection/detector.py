@@ -16,6 +16,7 @@ from haustra.video.field import Field, FieldFinder, find_field
 from haustra.video.picture import Frame, RgbPicture
 
 MOST_WORKERS = 4  # Enough for 1,500 frames a second, which no decoder gives.
+MOST_SLOW_WORKERS = 8  # For a larger network. Each holds a picture's features in memory.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +66,9 @@ class Detector:
         fields = (
             (frame, finder.update(frame) if is_video else find_field(frame.picture)) for frame in frames
         )
-        if not workers:  # The default network is quicker than the decoder, which gets the other cores.
-            workers = (
-                min((cores() + 1) // 2, MOST_WORKERS) if self.model.info.recipe == "default" else cores()
-            )
-        return map_ahead(lambda pair: self.see(*pair, min_score), fields, workers)
+        return map_ahead(lambda pair: self.see(*pair, min_score), fields, workers or self._workers())
+
+    def _workers(self) -> int:
+        if self.model.info.recipe == "default":  # It is quicker than the decoder, which gets the other cores.
+            return min((cores() + 1) // 2, MOST_WORKERS)
+        return min(cores(), MOST_SLOW_WORKERS)
