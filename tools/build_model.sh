@@ -15,6 +15,5 @@ train large --recipe large \
   --terms "Kvasir-SEG: research and education" \
   --terms "BKAI NeoPolyp: no terms found; treat as non-commercial research" \
   --terms "PolypGen: sources conflict; treat as CC BY-NC-SA 4.0"
-train first --teacher "$work/large/model.onnx" --start imagenet --steps 10000
-train second --teacher "$work/large/model.onnx" --start "$work/first/model.onnx" --steps 3500
-cp "$work/second/model.onnx" "$(dirname "$0")/../src/haustra/runtime/polyps.onnx"
+train small --teacher "$work/large/model.onnx" --start imagenet --steps 16000
+cp "$work/small/model.onnx" "$(dirname "$0")/../src/haustra/runtime/polyps.onnx"

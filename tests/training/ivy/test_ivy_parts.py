@@ -13,10 +13,11 @@ from haustra.training.ivy import clips, loop
 from haustra.training.ivy.augment import Augmented, flipped, like_video, moved
 from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.distractors import covered, litter
+from haustra.training.ivy.layers import HEADS, Attention
 from haustra.training.ivy.mixup import mixup_det, parse_mixup
 from haustra.training.ivy.recipes import DEFAULT, PAPER
 from haustra.training.ivy.samples import Sample, packed, unpacked
-from haustra.training.ivy.teaching import HINT_FEATURES, Projection
+from haustra.training.ivy.teaching import HINT_FEATURES, Projection, Pupil
 from haustra.video.sources import open_source
 
 
@@ -46,9 +47,32 @@ def test_the_papers_schedule_drops_after_epochs_15_and_21():
 
 @pytest.mark.parametrize(("recipe", "kernels", "biases"), [(PAPER, 1e-4, 1e-4), (DEFAULT, 0.05, 0)])
 def test_only_the_papers_recipe_decays_biases(recipe, kernels, biases):
-    groups = recipe.optimiser(loop._groups(DEFAULT.network(1, False), recipe.weight_decay)).param_groups
+    groups = recipe.optimiser(loop._groups(DEFAULT.network(1, False), recipe)).param_groups
     decays = {(weight.ndim, group["weight_decay"]) for group in groups for weight in group["params"]}
     assert decays == {(4, kernels), (1, biases)}
+
+
+@pytest.mark.parametrize("wrap", [lambda network: network, Pupil])
+def test_only_the_backbone_learns_slowly(wrap):
+    groups = loop._groups(wrap(network := DEFAULT.network(1, False)), DEFAULT)
+    slow = {weight for group in groups if group["pace"] < 1 for weight in group["params"]}
+    assert slow == {weight for weight in network.backbone.parameters() if weight.requires_grad}
+
+
+def test_attention_computes_what_torch_does():
+    layer, features = Attention(16).eval(), 4 * torch.randn(2, 16, 3, 5)
+    with torch.no_grad():
+        parts = layer.ask(features).reshape(2, 3, HEADS, -1, 15).mT.unbind(1)
+        heard = torch.nn.functional.scaled_dot_product_attention(*parts).mT.reshape(features.shape)
+        torch.testing.assert_close(layer(features), features + layer.answer(heard))
+
+
+def test_a_polyp_in_the_middle_of_a_still_is_often_shown_cut_by_each_edge():
+    wall = packed(np.zeros((80, 80, 3), np.uint8))
+    sample = Sample(wall, np.array([[0.45, 0.45, 0.55, 0.55]]), np.zeros(1, np.int64))
+    random = np.random.default_rng(0)
+    xyxy = np.concatenate([moved(sample, 64, random).xyxy for _ in range(1000)])
+    assert (xyxy == [0, 0, 64, 64]).mean(axis=0) == pytest.approx([0.15 / 4] * 4, abs=0.015)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([like_video, flipped]))

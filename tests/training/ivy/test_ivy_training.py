@@ -77,6 +77,12 @@ def test_fine_tuning_learns_keeps_classes_and_inherits_terms(material, tmp_path,
     assert (tmp_path / "curves.png").exists()
 
 
+def test_weights_of_other_layers_are_refused_in_words():
+    (network := TINY.network(1, False)).extra = torch.nn.Linear(1, 1)
+    with pytest.raises(haustra.HaustraError, match="its layers are not this version's"):
+        inherit(network, Model(), ["polyp"])
+
+
 def test_the_large_network_computes_what_timm_does():
     network, pictures = large.LargeDetector(1, False).eval(), torch.randn(1, 3, 224, 224)
     with torch.no_grad():

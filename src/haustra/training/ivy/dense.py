@@ -8,35 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from haustra.training.ivy.dense_loss import dense_loss
+from haustra.training.ivy.layers import WIDTH, separable
 from haustra.training.ivy.network import Network, Target, normalised
 
-WIDTH = 64
 TYPICAL_REACH_PX = 32  # From a polyp's centre to its box's edge.
-
-
-class _Depthwise(nn.Conv2d):
-    """Stays in float32 on a CPU, where its bfloat16 gradient is ten times as slow."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        if not torch.is_autocast_enabled("cpu"):
-            return super().forward(features)
-        with torch.autocast("cpu", enabled=False):
-            return super().forward(features.float()).to(features.dtype)
-
-
-def speed_up_depthwise(network: nn.Module) -> None:
-    for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module.groups > 1:
-            module.__class__ = _Depthwise
-
-
-def pointwise(inputs: int, outputs: int = WIDTH) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs))
-
-
-def separable(kernel: int) -> nn.Sequential:
-    depthwise = _Depthwise(WIDTH, WIDTH, kernel, padding=kernel // 2, groups=WIDTH, bias=False)
-    return nn.Sequential(depthwise, *pointwise(WIDTH), nn.ReLU(inplace=True))
 
 
 @dataclass(frozen=True)

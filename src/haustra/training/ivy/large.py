@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from haustra.training.ivy.dense import WIDTH, DenseDetector, Maps, pointwise, separable
+from haustra.training.ivy.dense import DenseDetector, Maps
+from haustra.training.ivy.layers import WIDTH, pointwise, separable
 from haustra.training.ivy.network import gist, imagenet_backbone
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 PATCH_PX, PATCHES = 14, 16
 FROZEN_BLOCKS = 4
 TAPPED_BLOCKS = (3, 7, 11)
-BACKBONE_PACE = 0.06  # Slow, to keep its pretraining. No other value has been tried.
 
 
 class LargeDetector(DenseDetector):
@@ -25,9 +25,6 @@ class LargeDetector(DenseDetector):
         self.backbone.requires_grad_(False).blocks[FROZEN_BLOCKS:].requires_grad_(True)
         for block in self.backbone.blocks:
             block.attn.fused_attn = False  # On a CPU, the fused kernel is slow in bfloat16.
-
-    def pace(self, name: str) -> float:
-        return BACKBONE_PACE if name.startswith("backbone") else 1.0
 
     def features(self, pictures: Tensor) -> Maps:
         vit, maps = self.backbone, []

@@ -22,6 +22,7 @@ from haustra.threads import map_ahead
 from haustra.training.ivy.batches import Batch, Batches
 from haustra.training.ivy.coherence import temporal_coherence
 from haustra.training.ivy.network import Network, mixed_precision
+from haustra.training.ivy.recipes import Recipe
 from haustra.training.ivy.samples import Sample, shown
 
 LEAST_STEPS_PER_ROUND = 250
@@ -39,12 +40,13 @@ class Point:
     validation_ap50: float
 
 
-def _groups(network: Network, weight_decay: Callable[[torch.nn.Parameter], float]) -> list[dict[str, Any]]:
+def _groups(network: Network, recipe: Recipe) -> list[dict[str, Any]]:
     """The weights that learn, by their pace and decay."""
     groups = defaultdict(list)
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            groups[network.pace(name), weight_decay(weight)].append(weight)
+            pace = recipe.backbone_pace if "backbone" in name.split(".") else 1.0
+            groups[pace, recipe.weight_decay(weight)].append(weight)
     return [{"params": each, "pace": pace, "weight_decay": decay} for (pace, decay), each in groups.items()]
 
 
@@ -55,7 +57,7 @@ class Trainer:
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.batches, self.recipe, self.device = batches, batches.recipe, device
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
-        self.optimiser = self.recipe.optimiser(_groups(network, self.recipe.weight_decay))
+        self.optimiser = self.recipe.optimiser(_groups(network, self.recipe))
         self.step = 0
         self.alarm = np.zeros(len(batches.data.clear_frames))
         self.losses = torch.zeros(batches.steps, 2)

@@ -40,10 +40,6 @@ class Network(nn.Module):
         """
         raise NotImplementedError
 
-    def pace(self, name: str) -> float:
-        """The share of the learning rate for the weight of this name."""
-        return 1.0
-
     def kept(self) -> "Network":
         """Without the parts that only training needs."""
         return self

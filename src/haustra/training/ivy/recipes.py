@@ -44,6 +44,8 @@ class Recipe:
     """From groups of weights, each with its `weight_decay`."""
     weight_decay: Callable[[torch.nn.Parameter], float]
     learning_rate: float
+    backbone_pace: float
+    """The backbone's share of that rate. A slow one keeps more of its pretraining."""
     schedule: Callable[[float], float]
     """The share of the learning rate, from the share of the steps done."""
     average_over: float
@@ -88,7 +90,8 @@ DEFAULT = Recipe(
     tuning_epochs=25,
     optimiser=lambda groups: torch.optim.AdamW(groups, fused=True),
     weight_decay=lambda weight: 0.05 * (weight.ndim > 1),
-    learning_rate=7e-4,
+    learning_rate=1.5e-3,
+    backbone_pace=0.1,
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
     to_int8=round_convolutions,
@@ -105,6 +108,8 @@ LARGE = replace(
     clear_per_step=2,
     epochs=8,
     tuning_epochs=8,
+    learning_rate=7e-4,
+    backbone_pace=0.06,
     to_int8=round_products,
     most_rounds=4,
     mixup=None,
@@ -138,6 +143,7 @@ PAPER = Recipe(
     optimiser=lambda groups: torch.optim.SGD(groups, momentum=0.9),
     weight_decay=lambda weight: 1e-4,
     learning_rate=1e-2,
+    backbone_pace=1.0,
     schedule=_paper_schedule,
     average_over=0.0,
     to_int8=None,

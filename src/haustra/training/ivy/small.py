@@ -1,25 +1,31 @@
-"""The default network: MobileNetV4 and a thin feature pyramid."""
+"""The default network: MobileNetV4 and a feature pyramid with attention."""
 
 from pathlib import Path
 
 from torch import Tensor, nn
 from torch.nn import functional
 
-from haustra.training.ivy.dense import WIDTH, DenseDetector, Maps, pointwise, separable, speed_up_depthwise
+from haustra.training.ivy.dense import DenseDetector, Maps
+from haustra.training.ivy.layers import Attention, Bottleneck, pointwise, separable, speed_up_depthwise
 from haustra.training.ivy.network import gist, imagenet_backbone
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+DEEP_WIDTH = 128  # At strides 16 and 32, where cells are few and width costs little.
 
 
 class SmallDetector(DenseDetector):
     def __init__(self, classes: int, pretrained: bool | Path) -> None:
         super().__init__(classes, stride_px=8)
         self.backbone = imagenet_backbone(BACKBONE, pretrained, features_only=True, out_indices=(2, 3, 4))
-        channels = self.backbone.feature_info.channels()
-        self.inner_channels = channels[1] + WIDTH, channels[2]
-        self.lateral = nn.ModuleList(map(pointwise, channels))
-        self.context = nn.Conv2d(WIDTH, WIDTH, 1)
-        self.merge = nn.ModuleList([separable(3), nn.Sequential(separable(5), separable(5)), separable(5)])
+        fine, middle, coarse = self.backbone.feature_info.channels()
+        self.inner_channels = middle + DEEP_WIDTH, coarse
+        self.lateral = nn.ModuleList(
+            [pointwise(fine), pointwise(middle, DEEP_WIDTH), pointwise(coarse, DEEP_WIDTH)]
+        )
+        self.at_32 = _stage(Bottleneck, Attention, Bottleneck)
+        self.at_16 = _stage(Bottleneck, Attention, Bottleneck, Bottleneck)
+        self.narrow = pointwise(DEEP_WIDTH)
+        self.at_8 = separable(3)
         speed_up_depthwise(self.backbone)
         for module in self._stem():
             module.requires_grad_(False)
@@ -37,7 +43,11 @@ class SmallDetector(DenseDetector):
     def features(self, pictures: Tensor) -> Maps:
         maps = self.backbone(pictures)
         fine, middle, coarse = (lateral(level) for lateral, level in zip(self.lateral, maps, strict=True))
-        top = self.merge[2](coarse + self.context(functional.adaptive_avg_pool2d(coarse, 1)))
-        middle = self.merge[1](middle + functional.interpolate(top, scale_factor=2.0))
-        cells = self.merge[0](fine + functional.interpolate(middle, scale_factor=2.0))
+        top = self.at_32(coarse)
+        middle = self.at_16(middle + functional.interpolate(top, scale_factor=2.0))
+        cells = self.at_8(fine + functional.interpolate(self.narrow(middle), scale_factor=2.0))
         return Maps(cells, top, gist(maps[:2]), (maps[1], middle, maps[2]))
+
+
+def _stage(*kinds: type[Bottleneck | Attention]) -> nn.Sequential:
+    return nn.Sequential(*(kind(DEEP_WIDTH) for kind in kinds))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import safetensors.torch
 
+from haustra.errors import HaustraError
 from haustra.runtime.model import WEIGHTS_KEY, Model
 from haustra.training.ivy.network import Network
 
@@ -23,5 +24,7 @@ def inherit(network: Network, parent: Model, class_names: Sequence[str]) -> Netw
     known = parent.info.class_names
     state = safetensors.torch.load(base64.b64decode(parent.metadata(WEIGHTS_KEY)))
     sources = [known.index(name) if name in known else 0 for name in class_names]
+    if state.keys() != network.state_dict().keys():
+        raise HaustraError(f"{parent.path}: its layers are not this version's, so nothing can learn from it.")
     network.load_state_dict(network.with_classes(state, sources))
     return network
