@@ -33,7 +33,7 @@ def single(run: Run, threshold: float) -> Iterator[list[int]]:
 def tracked(run: Run, threshold: float) -> Iterator[list[int]]:
     """Only the boxes that the live screen would show."""
     tracker = Tracker(threshold)
-    return ([box for box, track in tracker.update(seen).items() if track.finding] for _, seen in run)
+    return ([box for box, track in tracker.update(seen).items() if track.is_due] for _, seen in run)
 
 
 def judged(runs: list[Run], show: Callable, threshold: float) -> tuple[float, float, list[float]]:

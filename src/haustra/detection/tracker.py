@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from haustra.detection.boxes import leading
 from haustra.detection.detector import Sighting
 
-FOLLOW_SHARE = 0.75  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
+FOLLOW_SHARE = 0.5  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
+PEAK_FADES_S = 20.0  # A track's best score sinks to its present one at this pace.
 CONFIRM_S = 0.1  # A finding needs this long over the threshold, and two frames,
 CONFIRM_WITHIN_S = 0.7  # within this long.
 FOLLOW_S = 0.4  # After this long unseen, a track's last place says nothing.
 RETURN_S = 2.0  # A polyp that is back within this long is the same finding.
-REACH = 0.6  # How far a box's centre may move between frames, in its own sizes,
+REACH = 0.6  # How far a box's corners may move between frames, in its own sizes,
 SPEED_PER_S = 1.5  # plus this many picture widths a second.
 SMOOTHING_S = 0.06
 
@@ -48,9 +49,19 @@ class Track:
     steady_xyxy: np.ndarray
     """The same, smoothed for showing."""
     seen_s: float
+    peak: float
+    """Its best score of late. A polyp has clear moments between poor ones, and a false box seldom does."""
     strong: deque["Hit"] = field(default_factory=deque)
     """Its recent boxes over the threshold, until it is confirmed."""
     finding: Finding | None = None
+    is_due: bool = False
+    """Whether a live screen shows it now. In slow video, that is a frame before it can be a finding."""
+
+    def move(self, xyxy: np.ndarray, score: float, time_s: float) -> None:
+        passed_s = time_s - self.seen_s
+        self.steady_xyxy = xyxy + (self.steady_xyxy - xyxy) * math.exp(-passed_s / SMOOTHING_S)
+        self.peak = score + max(self.peak - score, 0) * math.exp(-passed_s / PEAK_FADES_S)
+        self.xyxy, self.seen_s = xyxy, time_s
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,30 +85,40 @@ class Tracker:
         return FOLLOW_SHARE * self.threshold
 
     def update(self, sighting: Sighting) -> dict[int, Track]:
-        """The track of each box that is followed, by the box's index."""
+        """The track of each box that counts, by the box's index.
+
+        A box counts if the mean of its score and its track's peak reaches the threshold.
+        """
         time_s, boxes = sighting.frame.time_s, sighting.boxes
         previous_s, self._time_s = self._time_s, time_s
-        # A track seen in the frame before is kept however slow the video is.
+        # What was seen in the frame before is kept however slow the video is.
         self._tracks = [t for t in self._tracks if t.seen_s >= min(time_s - FOLLOW_S, previous_s)]
-        followed, free = {}, list(self._tracks)
+        counted = {}
+        for box, track in self._follow(sighting):
+            if track.finding and track.finding.last_s < min(time_s - RETURN_S, previous_s):
+                track.finding = None
+            if boxes.scores[box] + track.peak >= 2 * self.threshold:
+                counted[box], track.is_due = track, bool(track.finding)
+                if track.finding:
+                    self._extend(track.finding, Hit(sighting, box))
+        # Of two that are confirmed together, the one seen first is the polyp that came back.
+        for box, track in sorted(counted.items(), key=lambda pair: self._tracks.index(pair[1])):
+            if not track.finding and boxes.scores[box] >= self.threshold:
+                self._weigh(track, Hit(sighting, box), time_s - previous_s)
+        return counted
+
+    def _follow(self, sighting: Sighting) -> Iterator[tuple[int, Track]]:
+        """Best first, each box takes the nearest track that is left, or starts one."""
+        time_s, boxes, free = sighting.frame.time_s, sighting.boxes, list(self._tracks)
         for box in leading(boxes, self.min_score):
-            xyxy = boxes.xyxy[box] / (sighting.frame.picture.size * 2)
+            xyxy, score = boxes.xyxy[box] / (sighting.frame.picture.size * 2), float(boxes.scores[box])
             track = min(free, key=lambda track: _distance(track, xyxy, time_s), default=None)
             if track and _distance(track, xyxy, time_s) <= 1:
                 free.remove(track)
-                track.steady_xyxy = xyxy + (track.steady_xyxy - xyxy) * math.exp(
-                    (track.seen_s - time_s) / SMOOTHING_S
-                )
-                track.xyxy, track.seen_s = xyxy, time_s
+                track.move(xyxy, score, time_s)
             else:
-                self._tracks.append(track := Track(xyxy, xyxy, time_s))
-            followed[box] = track
-            if track.finding:
-                self._extend(track.finding, Hit(sighting, box))
-        for box, track in followed.items():
-            if not track.finding and boxes.scores[box] >= self.threshold:
-                self._weigh(track, Hit(sighting, box), time_s - previous_s)
-        return followed
+                self._tracks.append(track := Track(xyxy, xyxy, time_s, score))
+            yield box, track
 
     def ended(self, everything: bool = False) -> list[tuple[Finding, Sighting]]:
         """The findings that can no longer go on, each once, with its best frame."""
@@ -109,7 +130,7 @@ class Tracker:
         followed = {}
         for box in leading(sighting.boxes, self.threshold):
             xyxy = sighting.boxes.xyxy[box] / (sighting.frame.picture.size * 2)
-            followed[box] = Track(xyxy, xyxy, 0.0, finding=(finding := self._begin(sighting)))
+            followed[box] = Track(xyxy, xyxy, 0.0, 0.0, finding=(finding := self._begin(sighting)))
             self._extend(finding, Hit(sighting, box))
         return followed
 
@@ -119,7 +140,8 @@ class Tracker:
             CONFIRM_WITHIN_S, 1.5 * period_s
         ):
             track.strong.popleft()
-        if len(track.strong) < 2 or len(track.strong) * period_s < 0.95 * CONFIRM_S:
+        track.is_due = len(track.strong) * period_s >= 0.95 * CONFIRM_S
+        if len(track.strong) < 2 or not track.is_due:
             return
         first = track.strong[0].sighting
         lost = [finding for finding in self.best if 0 < first.frame.time_s - finding.last_s <= RETURN_S]
@@ -149,8 +171,11 @@ class Tracker:
 
 
 def _distance(track: Track, xyxy: np.ndarray, time_s: float) -> float:
-    """How far a box lies from a track; 1 is the farthest that the same polyp could be."""
-    (left, top, right, bottom), (x1, y1, x2, y2) = track.xyxy.tolist(), xyxy.tolist()
-    moved = math.hypot(x1 + x2 - left - right, y1 + y2 - top - bottom) / 2
-    size = max(right - left, bottom - top, x2 - x1, y2 - y1)
+    """How far a box lies from a track; 1 is the farthest that the same polyp could be.
+
+    The smaller box sets the scale, or a weak box over a whole fold would carry a polyp's track away.
+    """
+    boxes = track.xyxy.tolist(), xyxy.tolist()
+    moved = math.dist(*boxes) / math.sqrt(2)
+    size = min(max(right - left, bottom - top) for left, top, right, bottom in boxes)
     return moved / (REACH * size + SPEED_PER_S * min(time_s - track.seen_s, 0.1))

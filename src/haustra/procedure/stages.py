@@ -31,7 +31,7 @@ SHAPE_POINTS = 60
 class Seen:
     sighting: Sighting
     marks: list[tuple[int, np.ndarray]]
-    """Each finding in view, with its steady box in shares of the screen."""
+    """Each steady box in shares of the screen, after its finding's id: 0 while it has none."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,10 @@ class Procedure:
                 self._unsaved[finding.id] = replace(finding), best
         tracker.ended()
         self.frames += 1
-        return Seen(sighting, [(finding.id, tracks[box].steady_xyxy) for box, finding in findings.items()])
+        due = [track for track in tracks.values() if track.is_due]
+        return Seen(
+            sighting, [(track.finding.id if track.finding else 0, track.steady_xyxy) for track in due]
+        )
 
     def show(self, seen: Seen) -> Shown:
         """Blank what is private, and record the rest."""

@@ -102,7 +102,7 @@ function drawBoxes(shown) {
       }
     }
     for (const [strokeStyle, lineWidth] of [["#000", 13], ["#3ddc97", 8]]) Object.assign(overlay, { strokeStyle, lineWidth }).stroke(path);
-    const caption = [id, Math.max(left, 8), top > 60 ? top - 16 : bottom + 50];
+    const caption = [id || "", Math.max(left, 8), top > 60 ? top - 16 : bottom + 50];
     Object.assign(overlay, { strokeStyle: "#000", lineWidth: 7 }).strokeText(...caption);
     overlay.fillText(...caption);
   }
