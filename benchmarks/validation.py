@@ -37,7 +37,8 @@ def main(data: str, *models: str) -> None:
         for name in ("video-val", "stills-val")
     ]
     for path in models:
-        video, stills = (turned(Model(Path(path), threads=cores()), samples) for samples in splits)
+        model = Model(Path(path), threads=cores())
+        video, stills = (turned(model, samples) for samples in splits)
         turn = np.arange(len(video.top_scores)) % TURNS
         each = [video.average_precision(turn == number) for number in range(TURNS)]
         print(

@@ -15,7 +15,7 @@ from haustra.threads import cores, map_ahead
 from haustra.video.field import Field, FieldFinder, find_field
 from haustra.video.picture import Frame, RgbPicture
 
-MOST_WORKERS = 4  # Enough for 1,500 frames a second, which no decoder gives.
+MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
 MOST_SLOW_WORKERS = 8  # For a larger network. Each holds a picture's features in memory.
 
 

@@ -60,6 +60,7 @@ def test_only_the_backbone_learns_slowly(wrap):
 
 
 def test_attention_computes_what_torch_does():
+    torch.manual_seed(0)
     layer, features = Attention(16).eval(), 4 * torch.randn(2, 16, 3, 5)
     with torch.no_grad():
         parts = layer.ask(features).reshape(2, 3, HEADS, -1, 15).mT.unbind(1)

@@ -11,7 +11,7 @@ from onnxruntime import quantization
 
 from haustra.runtime.model import as_input
 from haustra.training.ivy.export import quiet
-from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD
+from haustra.training.ivy.network import PIXEL_MEAN, PIXEL_SPREAD, PRETRAINED_PART
 from haustra.training.ivy.rounding import round_kernels, values
 
 QUANTISED = ["Conv", "Relu", "Add", "Resize", "GlobalAveragePool"]
@@ -68,7 +68,7 @@ def _widest(model: onnx.ModelProto, pictures: Sequence[np.ndarray]) -> dict[str,
     names = [
         node.output[0]
         for node in model.graph.node
-        if node.op_type in QUANTISED and not node.name.startswith(("/backbone/", *KEPT_IN_FLOAT))
+        if node.op_type in QUANTISED and not node.name.startswith((f"/{PRETRAINED_PART}/", *KEPT_IN_FLOAT))
     ]
     ends = np.array(
         [[(each.min(), each.max()) for each in seen] for seen in values(model, names, pictures)], np.float32

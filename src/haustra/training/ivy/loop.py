@@ -21,7 +21,7 @@ from haustra.storage.files import replacing
 from haustra.threads import map_ahead
 from haustra.training.ivy.batches import Batch, Batches
 from haustra.training.ivy.coherence import temporal_coherence
-from haustra.training.ivy.network import Network, mixed_precision
+from haustra.training.ivy.network import PRETRAINED_PART, Network, mixed_precision
 from haustra.training.ivy.recipes import Recipe
 from haustra.training.ivy.samples import Sample, shown
 
@@ -45,7 +45,7 @@ def _groups(network: Network, recipe: Recipe) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            pace = recipe.backbone_pace if "backbone" in name.split(".") else 1.0
+            pace = recipe.backbone_pace if PRETRAINED_PART in name.split(".") else 1.0
             groups[pace, recipe.weight_decay(weight)].append(weight)
     return [{"params": each, "pace": pace, "weight_decay": decay} for (pace, decay), each in groups.items()]
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 # ImageNet's. One pair for all colours is several times as fast as three.
 PIXEL_MEAN, PIXEL_SPREAD = 114, 57.6
+PRETRAINED_PART = "backbone"  # The attribute under which every network holds it.
 
 
 @dataclass(frozen=True)
