@@ -9,6 +9,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+SPARE_ITEMS = 4  # They keep the workers busy while the reader pauses over one result.
+
 
 def cores() -> int:
     """The cores that this process may use, which on a cluster are fewer than the machine has."""
@@ -21,7 +23,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers
         waiting: deque[Future[Result]] = deque()
         for item in items:
             waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * workers:
+            while waiting and (waiting[0].done() or len(waiting) > 2 * workers + SPARE_ITEMS):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -1,0 +1,35 @@
+import threading
+
+from haustra.threads import SPARE_ITEMS, map_ahead
+
+
+def test_a_slow_function_lets_only_a_few_items_be_taken():
+    taken, release = [], threading.Event()
+
+    def items():
+        for item in range(100):
+            taken.append(item)
+            if item == 2 + SPARE_ITEMS:
+                release.set()
+            yield item
+
+    results = map_ahead(lambda item: release.wait() and -item, items(), 1)
+    assert next(results) == 0
+    assert len(taken) == 3 + SPARE_ITEMS
+    assert list(results) == [-item for item in range(1, 100)]
+
+
+def test_a_slow_stream_gets_each_result_without_filling_the_queue():
+    started = [threading.Event() for _ in range(10)]
+
+    def items():
+        for item, event in enumerate(started):
+            yield item
+            event.wait()
+
+    def work(item):
+        started[item].set()
+        return item
+
+    for item in map_ahead(work, items(), 1):
+        assert sum(event.is_set() for event in started) <= item + 3
