@@ -1,4 +1,4 @@
-"""The tracker against single frames, each at the threshold that leaves a box on 5% of the polyp-free frames.
+"""The tracker against single frames, at thresholds that leave a box on as many polyp-free frames.
 
 python benchmarks/tracking.py LABELS [MODEL]
 """
@@ -12,12 +12,12 @@ import numpy as np
 import haustra
 from haustra.detection.boxes import LOWEST_SCORE, ious, leading
 from haustra.detection.detector import Sighting
-from haustra.detection.metrics import TOLERATED_FALSE_SHARE
 from haustra.detection.tracker import Tracker
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
 from haustra.workflows.evaluation.systems import as_frames
 
+FALSE_SHARES = (0.02, 0.05, 0.1, 0.2)
 Run = list[tuple[LabelledImage, Sighting]]
 
 
@@ -55,11 +55,12 @@ def judged(runs: list[Run], show: Callable, threshold: float) -> tuple[float, fl
 def main(labels: str, model: str | None = None) -> None:
     runs = list(sightings(labels, haustra.Detector(model)))
     for show in (single, tracked):
-        for threshold in np.arange(0.2, 1, 0.01):
-            false, sensitivity, waits = judged(runs, show, threshold)
-            if false <= TOLERATED_FALSE_SHARE:
-                print(f"{show.__name__} at {threshold:.2f}: sensitivity {sensitivity:.3f}, waits {waits}")
-                break
+        curve = [(threshold, *judged(runs, show, threshold)) for threshold in np.arange(0.2, 1, 0.01)]
+        for share in FALSE_SHARES:
+            threshold, _, sensitivity, waits = next(point for point in curve if point[1] <= share)
+            print(
+                f"{show.__name__}, {share:.0%} at {threshold:.2f}: sensitivity {sensitivity:.3f}, waits {waits}"
+            )
 
 
 if __name__ == "__main__":
