@@ -110,6 +110,24 @@ def record(tmp_path_factory):
     return haustra.report(procedure.record.folder).folder
 
 
+def test_slow_video_shows_a_box_a_frame_before_it_is_a_finding(tmp_path):
+    procedure = Procedure(new_folder(tmp_path, "procedure"), haustra.Detector(), None)
+    pictures = [0 * clear_view(), *map(polyp_view, range(3))]
+    shown = [procedure.show(procedure.see(frame)) for frame in frames(pictures, rate_hz=6)]
+    procedure.end(1)
+    assert [[box[0] for box in each.boxes] for each in shown] == [[], [0], [1], [1]]
+
+
+def test_the_table_leaves_out_weak_boxes_that_are_in_no_finding(tmp_path):
+    procedure = Procedure(new_folder(tmp_path, "procedure"), haustra.Detector(), None)
+    box = {"xyxy": [1, 2, 3, 4], "label": "polyp"}
+    boxes = [box | {"score": score, "track": track} for score, track in ((0.9, ""), (0.3, 1), (0.25, ""))]
+    procedure.emit("boxes", 0, frame=0, boxes=boxes)
+    procedure.end(1)
+    table = rows(haustra.report(procedure.record.folder).folder / "detections.csv")
+    assert [row["score"] for row in table] == ["0.9", "0.3"]
+
+
 def test_reviewed_findings_are_labels_that_training_reads(record):
     polyp, nothing = read_labels(record / "labels").sound().images
     assert (len(polyp.xyxy), len(nothing.xyxy), polyp.group) == (1, 0, nothing.group)

@@ -28,6 +28,7 @@ def write_detections(saved: Saved) -> None:
         [event["frame"], event["t"], "", *box["xyxy"], box["score"], box["label"], box["track"]]
         for event in saved.events("boxes")
         for box in event["boxes"]
+        if box["track"] or box["score"] >= saved.examination.header["threshold"]
     )
     write_table(saved.folder / DETECTIONS, COLUMNS, rows)
 
