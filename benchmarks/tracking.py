@@ -58,9 +58,7 @@ def main(labels: str, model: str | None = None) -> None:
         curve = [(threshold, *judged(runs, show, threshold)) for threshold in np.arange(0.2, 1, 0.01)]
         for share in FALSE_SHARES:
             threshold, _, sensitivity, waits = next(point for point in curve if point[1] <= share)
-            print(
-                f"{show.__name__}, {share:.0%} at {threshold:.2f}: sensitivity {sensitivity:.3f}, waits {waits}"
-            )
+            print(f"{show.__name__}, {share:.0%} at {threshold:.2f}: finds {sensitivity:.3f}, waits {waits}")
 
 
 if __name__ == "__main__":
