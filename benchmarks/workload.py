@@ -34,7 +34,7 @@ def recording(data: Path, work: Path, frames: int, rate_hz: float = 30, encoded_
             stream = file.add_stream(
                 "libx264", encoded_hz, options={"preset": "veryfast", "g": "60", "b": "8M"}
             )
-            stream.width, stream.height = 1920, 1080
+            stream.cctx.width, stream.cctx.height = 1920, 1080
             for screen in screens(data):
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(screen, "rgb24")))
             file.mux(stream.encode())

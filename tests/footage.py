@@ -67,10 +67,10 @@ def write_video(path, pictures, codec="libx264", pixels="yuv420p", times_ms=None
     usual = {"preset": "ultrafast", "crf": "16"} if codec == "libx264" else {"b": "20M"}
     with av.open(str(path), "w", container_options=options.pop("container", {})) as file:
         stream = file.add_stream(codec, 25, options=usual | options)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.cctx.height, stream.cctx.width = pictures[0].shape[:2]
+        stream.cctx.pix_fmt = pixels
         if times_ms:
-            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+            stream.time_base = stream.cctx.time_base = Fraction(1, 1000)
         if prepare:
             prepare(file, stream)
         for index, rgb in enumerate(pictures):

@@ -109,7 +109,7 @@ def test_rotation_is_applied_to_the_picture_and_to_any_part_of_it(tmp_path, view
 
 def test_narrow_pixels_are_widened_and_an_odd_width_is_kept(tmp_path, views):
     def widen(file, stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        stream.cctx.sample_aspect_ratio = Fraction(4, 3)
 
     _, frames = read(write_video(tmp_path / "a.mp4", [cv2.resize(views[0], (240, 240))], prepare=widen))
     assert difference(pixels(frames[0]), views[0]) < 3

@@ -34,7 +34,7 @@ class VideoFile:
         self.damage = ""
         with self._open() as container:
             stream = self._stream(container)
-            limits.PIXELS.check(stream.width * stream.height, path)
+            limits.PIXELS.check(stream.cctx.width * stream.cctx.height, path)
             self.rate_hz = rate_hz or float(stream.average_rate or stream.guessed_rate or USUAL_RATE_HZ)
             self.duration_s = (container.duration or 0) / av.time_base
             if container.format.name == "avi":  # FFmpeg shortens its duration to fit a file that was cut.
@@ -47,7 +47,7 @@ class VideoFile:
         options = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
         try:
             source = self._content or str(self.path.absolute())
-            return av.open(source, "r", container_options=options, metadata_errors="replace")
+            return av.open(source, "r", container_options=options)
         except PermissionError:
             raise
         except (av.FFmpegError, OSError):
@@ -57,7 +57,7 @@ class VideoFile:
 
     def _stream(self, container: InputContainer) -> av.VideoStream:
         for stream in container.streams.video:
-            if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic:
+            if stream.cctx and not stream.disposition & av.stream.Disposition.attached_pic:
                 return stream
         raise HaustraError(f"{self.path}: it holds no video that can be decoded.")
 
@@ -75,9 +75,12 @@ class VideoFile:
     def _timed(self, start_s: float, threads: int | None) -> Iterator[tuple[float, DecodedPicture]]:
         with self._open() as container:
             stream = self._stream(container)
-            stream.thread_type, stream.thread_count = "AUTO", threads or min(cores() + 1, MOST_THREADS)
-            stream.codec_context.options = {"max_pixels": str(limits.PIXELS.most)} | (
-                {"skip_loop_filter": "noref"} if stream.height >= SHRUNK_FROM_PX else {}
+            stream.cctx.thread_type, stream.cctx.thread_count = (
+                "AUTO",
+                threads or min(cores() + 1, MOST_THREADS),
+            )
+            stream.cctx.options = {"max_pixels": str(limits.PIXELS.most)} | (
+                {"skip_loop_filter": "noref"} if stream.cctx.height >= SHRUNK_FROM_PX else {}
             )
             tick_s, origin_s, last_s = float(stream.time_base or 0), None, -1 / self.rate_hz
             if start_s and stream.start_time is not None and not self._rate_hz:
@@ -90,7 +93,7 @@ class VideoFile:
                         origin_s = stamp * tick_s - time_s
                     time_s = max(stamp * tick_s - origin_s, last_s + 1e-3)
                 last_s = time_s
-                aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+                aspect = stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio or 1
                 yield round(time_s, 6), DecodedPicture(frame, float(aspect))
 
     def _decoded(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -38,8 +38,8 @@ def live_frames(
             av.open(address, "r", driver, LOW_DELAY, timeout=(OPEN_WITHIN_S, READ_WITHIN_S)) as container,
         ):
             stream = container.streams.video[0]
-            stream.thread_type = "SLICE"  # Frame threads would hold frames back.
-            stream.codec_context.options = {"max_pixels": str(limits.PIXELS.most)}
+            stream.cctx.thread_type = "SLICE"  # Frame threads would hold frames back.
+            stream.cctx.options = {"max_pixels": str(limits.PIXELS.most)}
             for packet in container.demux(stream):
                 if stop.is_set():
                     return

@@ -39,10 +39,10 @@ def writing_video(
         coding = CODING | ({"tune": "zerolatency"} if live else {})
         rate = Fraction(rate_hz).limit_denominator(1001)
         stream = file.add_stream("libx264", rate, options={**coding, "g": str(max(round(2 * rate_hz), 1))})
-        stream.width, stream.height = size
-        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS_PER_S)
-        stream.codec_context.colorspace, stream.codec_context.max_b_frames = SMPTE_170M, 0
-        stream.thread_type, stream.thread_count = "FRAME", 1 if live else 2
+        stream.cctx.width, stream.cctx.height = size
+        stream.time_base = stream.cctx.time_base = Fraction(1, TICKS_PER_S)
+        stream.cctx.colorspace, stream.cctx.max_b_frames = SMPTE_170M, 0
+        stream.cctx.thread_type, stream.cctx.thread_count = "FRAME", 1 if live else 2
         last_tick = -1
 
         def mux(frame: av.VideoFrame | None) -> None:
