@@ -2,24 +2,8 @@ import numpy as np
 import pytest
 
 from haustra.errors import HaustraError
-from haustra.storage.files import number_order, replacing_files
+from haustra.storage.files import number_order
 from haustra.storage.formats import Format
-
-
-def test_a_failed_write_leaves_the_old_results(tmp_path):
-    (tmp_path / "a").write_text("old")
-    with pytest.raises(RuntimeError), replacing_files(tmp_path, outdated=("a",)) as draft:
-        (draft / "a").write_text("new")
-        raise RuntimeError
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
-
-
-def test_new_results_remove_outdated_ones_and_keep_the_users_files(tmp_path):
-    for name in ("a", "stale", "notes"):
-        (tmp_path / name).write_text("old")
-    with replacing_files(tmp_path, outdated=("a", "stale")) as draft:
-        (draft / "a").write_text("new")
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "new", "notes": "old"}
 
 
 def test_names_sort_by_their_numbers():

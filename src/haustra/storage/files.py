@@ -58,7 +58,8 @@ def sweep(folder: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _commit(draft: Path, path: Path) -> None:
+def commit(draft: Path, path: Path) -> None:
+    """Move a finished file into place, so that a power cut leaves the old one or the new one."""
     with draft.open("rb+") as file:
         os.fsync(file.fileno())
     draft.replace(path)
@@ -69,7 +70,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It becomes `path` only if the block ends without an error."""
     with _scratch(path.parent) as scratch:
         yield scratch / path.name
-        _commit(scratch / path.name, path)
+        commit(scratch / path.name, path)
 
 
 @contextmanager
@@ -91,7 +92,7 @@ def replacing_files(folder: Path, outdated: tuple[str, ...] = ()) -> Iterator[Pa
                     _remove(folder / draft.name)
                     draft.replace(folder / draft.name)
                 else:
-                    _commit(draft, folder / draft.name)
+                    commit(draft, folder / draft.name)
     finally:
         if not was_there and folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()

@@ -3,14 +3,29 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from haustra.errors import HaustraError
 from haustra.storage import limits
 from haustra.storage.files import existing, read_text, replacing, write_text
+
+Document = TypeVar("Document")
+adapter = cache(TypeAdapter)
+
+
+def validated(content: object, kind: type[Document], where: object) -> Document:
+    """JSON's lists and dictionaries as a dataclass, with every field checked against its annotation."""
+    try:
+        return adapter(kind).validate_python(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise HaustraError(f"{where}: it is damaged ({place}: {first['msg']}).") from None
 
 
 def read_json(path: Path) -> Any:
@@ -48,6 +63,13 @@ class Format:
 
     def read_json(self, path: Path) -> dict[str, Any]:
         return self.check(read_json(path), path)
+
+    def write(self, path: Path, document: object) -> None:
+        """Write a dataclass as JSON."""
+        self.write_json(path, adapter(type(document)).dump_python(document))
+
+    def read(self, path: Path, kind: type[Document]) -> Document:
+        return validated(self.read_json(path), kind, path)
 
     def write_arrays(self, path: Path, content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
         """Write JSON-like content and named arrays as one safetensors file."""

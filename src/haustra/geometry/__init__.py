@@ -1,0 +1,1 @@
+"""Rigid transforms, registration, curves, LPS and RAS, and named points."""
