@@ -12,7 +12,7 @@ from tracking import sightings
 
 import haustra
 from haustra.detection.boxes import LOWEST_SCORE
-from haustra.detection.metrics import Matches
+from haustra.evaluation.matching import Matches
 from haustra.labels.read import read_labels
 from haustra.video.images import read_image
 from haustra.video.privacy import Redactor

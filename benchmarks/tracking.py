@@ -15,7 +15,7 @@ from haustra.detection.detector import Sighting
 from haustra.detection.tracker import Tracker
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
-from haustra.workflows.evaluation.systems import as_frames
+from haustra.workflows.evaluation.predictors import as_frames
 
 FALSE_SHARES = (0.02, 0.05, 0.1, 0.2)
 Run = list[tuple[LabelledImage, Sighting]]

@@ -17,7 +17,7 @@ from torch.nn.utils import get_total_norm
 from workload import HAUSTRA, PEER, recording, run
 
 from haustra.detection.boxes import Detections
-from haustra.detection.metrics import Matches
+from haustra.evaluation.matching import Matches
 from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels

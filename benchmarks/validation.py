@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from haustra.detection.boxes import LOWEST_SCORE, distinct
-from haustra.detection.metrics import TOLERATED_FALSE_SHARE, Matches
+from haustra.evaluation.matching import TOLERATED_FALSE_RATE, Matches
 from haustra.labels.read import read_labels
 from haustra.runtime.model import Model
 from haustra.threads import cores
@@ -44,7 +44,7 @@ def main(data: str, *models: str) -> None:
         print(
             f"{path}: video AP50 {video.average_precision():.3f}",
             f"({min(each):.3f} to {max(each):.3f} by turn),",
-            f"sensitivity {video.sensitivity_at(TOLERATED_FALSE_SHARE):.3f};",
+            f"sensitivity {video.sensitivity_at(TOLERATED_FALSE_RATE):.3f};",
             f"stills AP50 {stills.average_precision():.3f}",
             flush=True,
         )

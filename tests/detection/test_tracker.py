@@ -5,9 +5,9 @@ import pytest
 
 from haustra.detection.boxes import Detections
 from haustra.detection.detector import Sighting
-from haustra.detection.events import Events
 from haustra.detection.tracker import PEAK_FADES_S, Tracker
-from haustra.labels.footage import Stretch
+from haustra.evaluation.events import Events
+from haustra.labels.footage import Interval
 from haustra.video.field import NO_FIELD
 from haustra.video.picture import Frame
 
@@ -109,9 +109,9 @@ def test_a_weak_box_over_a_whole_fold_does_not_take_over_a_polyps_track():
 def test_events_count_polyps_caught_how_soon_and_alarms_a_clear_minute():
     video = SimpleNamespace(duration_s=60)
     stretches = [
-        Stretch(video, "polyp", 0, 10),
-        Stretch(video, "clear", 10, 40),
-        Stretch(video, "polyp", 50, 60),
+        Interval(video, "polyp", 0, 10),
+        Interval(video, "clear", 10, 40),
+        Interval(video, "polyp", 50, 60),
     ]
     spans = [(2, 11, 100, 0.9), (20, 21, 100, 0.6), (30, 31, 100, 0.9), (45, 46, 100, 0.9)]
     events = Events.of(stretches, sightings(spans, 25, 60), [0.5, 0.8])

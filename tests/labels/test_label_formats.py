@@ -48,7 +48,7 @@ FORMATS = {
     ),
     "table of corner and size": ("t.csv", "Image;X;Y;Width;Height\na;40,0;30;40;60\n"),
     "table of shares": ("t.csv", "file,label,cx,cy,w,h\na.png,0,0.375,0.5,0.25,0.5\n"),
-    "table a picture": ("bbox/a.csv", "class_name,xmin,ymin,xmax,ymax\npolyp,40,30,80,90\n"),
+    "table an image": ("bbox/a.csv", "class_name,xmin,ymin,xmax,ymax\npolyp,40,30,80,90\n"),
 }
 
 
@@ -68,8 +68,8 @@ def test_every_format_gives_the_same_box_as_a_file_and_in_a_tree(tmp_path, name,
         ("a.xml", voc([80, 30, 40, 90]), "swapped corners"),
         ("a.xml", voc([40, 30, 40, 90]), "no area"),
         ("a.xml", voc([0.2, 0.2, 0.5, 0.5]), "no area"),
-        ("a.xml", voc([155, 30, 300, 90]), "outside the picture"),
-        ("a.xml", voc(BOX, size=(120, 120)), "120 × 120 pixels, but the picture has 160 × 120"),
+        ("a.xml", voc([155, 30, 300, 90]), "outside the image"),
+        ("a.xml", voc(BOX, size=(120, 120)), "120 × 120 pixels, but the image has 160 × 120"),
         ("a.xml", voc(["nan", 1, 2, 3]), "xmin is 'nan'"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY x "y">]><annotation>&x;</annotation>', "entities"),
         ("a.xml", "<a>" * 100_000, "nested too deeply"),

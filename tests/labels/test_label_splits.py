@@ -6,8 +6,8 @@ import pytest
 from labelled_sets import BOX, coco, dicom_still, mucosa, put, video, voc
 
 from haustra.errors import HaustraError
+from haustra.labels.duplicates import DUPLICATE_COSINE, duplicate_pairs
 from haustra.labels.footage import read_footage
-from haustra.labels.likeness import ALIKE_COSINE, alike_pairs
 from haustra.labels.read import read_labels
 from haustra.labels.splits import find_leaks, split
 from haustra.labels.types import Labels
@@ -16,7 +16,7 @@ from haustra.training.ivy.material import gather
 
 @pytest.fixture(scope="module")
 def stills(tmp_path_factory):
-    """Twenty pictures, and then a recompressed copy of each."""
+    """Twenty images, and then a recompressed copy of each."""
     files = {f"{at}.png" if at < 20 else f"{at}.jpg": at % 20 for at in range(40)}
     return read_labels(put(tmp_path_factory.mktemp("stills"), {**files, "set.json": coco(*files)})).images
 
@@ -39,7 +39,7 @@ def test_a_smaller_copy_on_a_processors_screen_is_a_near_duplicate(stills, tmp_p
     screen = np.zeros((120, 200, 3), np.uint8)
     screen[15:105, 70:190] = cv2.resize(mucosa(3), (120, 90), interpolation=cv2.INTER_AREA)
     copy = read_labels(put(tmp_path, {"copy.jpg": screen, "copy.txt": ""})).images
-    assert pairs(find_leaks(stills[:20], copy)) == [("3", "copy", "picture")]
+    assert pairs(find_leaks(stills[:20], copy)) == [("3", "copy", "image")]
 
 
 def test_blank_pictures_are_not_duplicates_of_each_other(tmp_path):
@@ -55,7 +55,7 @@ def test_a_sheets_patient_is_recognised_in_a_dicom_header(tmp_path):
     put(
         tmp_path, {"stills/a.xml": voc(BOX), "s.csv": "video,start,end,label,patient\nexam,0,2,clear,MRN4711"}
     )
-    footage = read_footage(videos=[video(tmp_path / "exam.mp4", 4)], intervals=tmp_path / "s.csv")
+    footage = read_footage(videos=[video(tmp_path / "exam.mp4", 4)], sheet=tmp_path / "s.csv")
     assert pairs(find_leaks(footage, read_labels(tmp_path / "stills").images)) == [
         ("exam", "a", "patient or recording")
     ]
@@ -91,9 +91,9 @@ def test_the_fast_search_finds_the_pairs_that_comparing_all_does():
     prints = random.standard_normal((2000, 100), np.float32)
     prints[1000:1200] = prints[:200] + 0.3 * random.standard_normal((200, 100))
     prints /= np.linalg.norm(prints, axis=1, keepdims=True)
-    expected = np.argwhere(np.triu(prints @ prints.T, 1) > ALIKE_COSINE)
+    expected = np.argwhere(np.triu(prints @ prints.T, 1) > DUPLICATE_COSINE)
     assert len(expected) > 190
-    assert alike_pairs(prints).tolist() == expected.tolist()
+    assert duplicate_pairs(prints).tolist() == expected.tolist()
 
 
 def test_one_real_view_under_two_kinds_of_light_is_found(data):
@@ -106,4 +106,4 @@ def test_one_real_view_under_two_kinds_of_light_is_found(data):
         ]
         for file, name in zip(("stills-val.json", "stills-train.json"), names, strict=True)
     )
-    assert pairs(find_leaks(training, validation)) == [(names[1], names[0], "picture")]
+    assert pairs(find_leaks(training, validation)) == [(names[1], names[0], "image")]

@@ -36,8 +36,8 @@ def workbook(folder, *rows):
     return folder / "sheet.xlsx"
 
 
-def spans(stretches):
-    return [(each.source.path.stem, each.label, each.start_s, each.end_s) for each in stretches]
+def spans(intervals):
+    return [(each.source.path.stem, each.label, each.start_s, each.end_s) for each in intervals]
 
 
 @pytest.mark.parametrize(
@@ -65,13 +65,13 @@ def test_excel_time_cells_are_read(tmp_path):
 )
 def test_a_cell_that_excel_may_have_taken_for_hours_is_refused(folder, cell, advice):
     with pytest.raises(HaustraError, match=f"row 2: .*ambiguous.*{advice}"):
-        read_footage(intervals=workbook(folder, ("exam", 0, cell, "clear")))
+        read_footage(sheet=workbook(folder, ("exam", 0, cell, "clear")))
 
 
 def test_time_that_no_row_names_is_unlabelled_and_never_clear(folder):
     path = sheet(folder, "exam.mp4,0:50,1:00,Polyp,P1", "EXAM,10,30,no polyp", "exam,20,40,clear")
-    stretches = read_footage(videos=[folder / "exam.mp4", folder / "other.mp4"], intervals=path)
-    assert spans(stretches) == [
+    intervals = read_footage(videos=[folder / "exam.mp4", folder / "other.mp4"], sheet=path)
+    assert spans(intervals) == [
         ("exam", "unlabelled", 0, 10),
         ("exam", "clear", 10, 40),
         ("exam", "unlabelled", 40, 50),
@@ -79,12 +79,12 @@ def test_time_that_no_row_names_is_unlabelled_and_never_clear(folder):
         ("exam", "unlabelled", 60, math.inf),
         ("other", "unlabelled", 0, math.inf),
     ]
-    assert [each.group for each in stretches] == ["P1"] * 5 + [str(folder / "other.mp4")]
+    assert [each.group for each in intervals] == ["P1"] * 5 + [str(folder / "other.mp4")]
 
 
 def test_without_videos_only_those_named_are_taken_from_beside_the_sheet(folder):
-    (stretch,) = read_footage(intervals=sheet(folder, "D:\\old\\tuesday\\1.mp4,0,end,clear"))
-    assert (stretch.source.path, stretch.duration_s) == (folder / "tuesday/1.mp4", 100)
+    (interval,) = read_footage(sheet=sheet(folder, "D:\\old\\tuesday\\1.mp4,0,end,clear"))
+    assert (interval.source.path, interval.duration_s) == (folder / "tuesday/1.mp4", 100)
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_without_videos_only_those_named_are_taken_from_beside_the_sheet(folder)
 )
 def test_a_bad_row_is_named(folder, row, cause):
     with pytest.raises(HaustraError, match=f"sheet.csv, row 3: .*{cause}"):
-        read_footage(videos=[folder], intervals=sheet(folder, "exam,0,20,clear,P1", row))
+        read_footage(videos=[folder], sheet=sheet(folder, "exam,0,20,clear,P1", row))
 
 
 def test_times_in_a_folder_of_frames_come_with_a_warning(tmp_path):
     put(tmp_path, {f"exam/{at}.png": at for at in range(12)})
-    stretches, (warning,) = survey_footage(intervals=sheet(tmp_path, "exam,0,1,clear"))
-    assert [each.duration_s for each in stretches] == [1, 1]
+    intervals, (warning,) = survey_footage(sheet=sheet(tmp_path, "exam,0,1,clear"))
+    assert [each.duration_s for each in intervals] == [1, 1]
     assert not warning.fatal and "6 frames a second" in warning.problem
 
 
@@ -136,14 +136,14 @@ def test_a_polyp_in_video_declared_clear_is_refused(folder, tmp_path):
 )
 def test_stretches_cover_the_video_once_with_what_the_rows_say(folder, rows):
     path = sheet(folder, *(f"exam,{start},{start + length},{label}" for start, length, label in rows))
-    stretches, faults = survey_footage(videos=[folder / "exam.mp4"], intervals=path)
+    intervals, faults = survey_footage(videos=[folder / "exam.mp4"], sheet=path)
     said = [
         {label for start, length, label in rows if start <= second < start + length} for second in range(100)
     ]
     assert bool(faults) == any(len(labels) > 1 for labels in said)
     if not faults:
-        assert all(first.end_s == second.start_s for first, second in pairwise(stretches))
-        found = [{each.label} for each in stretches for _ in range(round(each.duration_s))]
+        assert all(first.end_s == second.start_s for first, second in pairwise(intervals))
+        found = [{each.label} for each in intervals for _ in range(round(each.duration_s))]
         assert found == [labels or {"unlabelled"} for labels in said]
 
 

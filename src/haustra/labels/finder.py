@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from haustra.video.images import IMAGE_SUFFIXES
 from haustra.video.sources import VIDEO_SUFFIXES
 
-PICTURE_WORDS = "jpegimages|images?|imgs?|frames?|originals?|pictures?"
+IMAGE_WORDS = "jpegimages|images?|imgs?|frames?|originals?|pictures?"
 MASK_WORDS = "masks?|gts?|ground[ _-]?truths?|segmentationclass"
 LABEL_WORDS = "labels?|annotations?(?:_txt)?|bbox(?:es)?"
 KNOWN_SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".dcm", ".dicom"}
@@ -23,7 +23,7 @@ def word(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
 
 
-_ROLE = word(f"{PICTURE_WORDS}|{MASK_WORDS}|{LABEL_WORDS}")
+_ROLE = word(f"{IMAGE_WORDS}|{MASK_WORDS}|{LABEL_WORDS}")
 
 
 def _folded(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Video for training and for event figures: stretches of time, each with what is known of it."""
+"""Video for training and for event figures: intervals of time, each with what is known of it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from haustra.labels.finder import Finder, base_name
 from haustra.labels.layouts import patient_folder
 from haustra.labels.patients import dicom_patient
 from haustra.labels.read import read_labels
-from haustra.labels.sheet import Interval, read_sheet, timeline
+from haustra.labels.sheet import SheetRow, read_sheet, timeline
 from haustra.labels.types import Fault, refuse_fatal, sequences, short_path
 from haustra.storage.files import existing
 from haustra.video.images import images_in
@@ -21,7 +21,7 @@ FRAME_FOLDER_RATE_HZ = 6.0  # Frames saved as images carry no times, and are usu
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class Interval:
     source: Source
     label: Literal["clear", "polyp", "unlabelled"]
     start_s: float = 0.0
@@ -37,40 +37,40 @@ class Stretch:
 
 
 def read_footage(
-    clear: Sequence[Path] = (), videos: Sequence[Path] = (), intervals: Path | None = None
-) -> list[Stretch]:
+    clear: Sequence[Path] = (), videos: Sequence[Path] = (), sheet: Path | None = None
+) -> list[Interval]:
     """`clear` is polyp-free throughout. `videos` are unlabelled, except where the sheet says otherwise.
 
     With a sheet and no `videos`, those that it names are looked for beside it.
     """
-    stretches, faults = survey_footage(clear, videos, intervals)
+    intervals, faults = survey_footage(clear, videos, sheet)
     refuse_fatal(faults)
-    return stretches
+    return intervals
 
 
 def survey_footage(
-    clear: Sequence[Path] = (), videos: Sequence[Path] = (), intervals: Path | None = None
-) -> tuple[list[Stretch], list[Fault]]:
+    clear: Sequence[Path] = (), videos: Sequence[Path] = (), sheet: Path | None = None
+) -> tuple[list[Interval], list[Fault]]:
     """As `read_footage`, but it goes on past each fault."""
     faults: list[Fault] = []
-    wholes: dict[object, Stretch] = {}
-    for stretch in (*_wholes(clear, "clear", faults), *_wholes(videos, "unlabelled", faults)):
-        wholes.setdefault((stretch.source.path.resolve(), *stretch.files[:1]), stretch)
-    if intervals is None:
+    wholes: dict[object, Interval] = {}
+    for interval in (*_wholes(clear, "clear", faults), *_wholes(videos, "unlabelled", faults)):
+        wholes.setdefault((interval.source.path.resolve(), *interval.files[:1]), interval)
+    if sheet is None:
         return list(wholes.values()), faults
-    known = [stretch.source.path for stretch in wholes.values()]
-    beside = [] if videos else sources_under(existing(intervals).parent)
-    rows = _rows_by_video(existing(intervals), {path.resolve(): path for path in (*beside, *known)}, faults)
+    known = [interval.source.path for interval in wholes.values()]
+    beside = [] if videos else sources_under(existing(sheet).parent)
+    rows = _rows_by_video(existing(sheet), {path.resolve(): path for path in (*beside, *known)}, faults)
     new = sorted(rows.keys() - set(known), key=beside.index)
-    stretches = []
+    intervals = []
     for whole in (*wholes.values(), *_opened(new, "unlabelled", faults)):
-        stretches += _cut(whole, rows[whole.source.path], faults) if whole.source.path in rows else [whole]
-    return stretches, faults
+        intervals += _cut(whole, rows[whole.source.path], faults) if whole.source.path in rows else [whole]
+    return intervals, faults
 
 
 def _wholes(
     paths: Sequence[Path], label: Literal["clear", "unlabelled"], faults: list[Fault]
-) -> Iterator[Stretch]:
+) -> Iterator[Interval]:
     for path in paths:
         if existing(path).suffix.lower() != ".json":
             yield from _opened(sources_under(path) or [path], label, faults)
@@ -85,34 +85,34 @@ def _wholes(
         for run in sequences(labels.images):
             folder, files = run[0].path.parent, [image.path for image in run]
             source = ImageFiles(folder, files, FRAME_FOLDER_RATE_HZ)
-            yield Stretch(source, label, group=run[0].group or str(folder), files=files)
+            yield Interval(source, label, group=run[0].group or str(folder), files=files)
 
 
 def _opened(
     paths: Sequence[Path], label: Literal["clear", "unlabelled"], faults: list[Fault]
-) -> Iterator[Stretch]:
+) -> Iterator[Interval]:
     for path in paths:
         try:
             source = open_source(path, FRAME_FOLDER_RATE_HZ)
             group = dicom_patient(path) or patient_folder(path if path.is_dir() else path.parent) or str(path)
-            yield Stretch(source, label, group=group, files=images_in(path) if path.is_dir() else ())
+            yield Interval(source, label, group=group, files=images_in(path) if path.is_dir() else ())
         except (HaustraError, OSError) as error:
             faults.append(Fault.of(path, error))
 
 
-def _rows_by_video(sheet: Path, videos: dict[Path, Path], faults: list[Fault]) -> dict[Path, list[Interval]]:
+def _rows_by_video(sheet: Path, videos: dict[Path, Path], faults: list[Fault]) -> dict[Path, list[SheetRow]]:
     try:
-        intervals, row_faults = read_sheet(sheet)
+        listed, row_faults = read_sheet(sheet)
     except HaustraError as error:
-        intervals, row_faults = [], [Fault.of(sheet, error)]
+        listed, row_faults = [], [Fault.of(sheet, error)]
     faults += row_faults
     finder = Finder(videos.values())
-    rows: dict[Path, list[Interval]] = {}
-    for interval in intervals:
-        row, name = interval.row, interval.row.text("video")
+    rows: dict[Path, list[SheetRow]] = {}
+    for each in listed:
+        row, name = each.row, each.row.text("video")
         found = finder.find(name)
         if len(found) == 1:
-            rows.setdefault(found[0], []).append(interval)
+            rows.setdefault(found[0], []).append(each)
             continue
         short, paths = base_name(name), " or ".join(map(short_path, found))
         message = (
@@ -124,30 +124,30 @@ def _rows_by_video(sheet: Path, videos: dict[Path, Path], faults: list[Fault]) -
     return rows
 
 
-def _cut(whole: Stretch, intervals: list[Interval], faults: list[Fault]) -> list[Stretch]:
-    """The video in stretches that cover it. Time that no row speaks of keeps the label that it had."""
-    kept, errors = timeline(intervals, whole.source.duration_s)
-    patient = next(filter(None, (each.row.text("patient") for each in intervals)), "")
-    for each in intervals:
+def _cut(whole: Interval, listed: list[SheetRow], faults: list[Fault]) -> list[Interval]:
+    """The video in intervals that cover it. Time that no row speaks of keeps the label that it had."""
+    kept, errors = timeline(listed, whole.source.duration_s)
+    patient = next(filter(None, (each.row.text("patient") for each in listed)), "")
+    for each in listed:
         if each.row.text("patient") not in ("", patient):
             errors.append(
                 each.row.error("another row gives this video to another patient. Correct one of them.")
             )
         if each.label == "polyp" and whole.label == "clear":
             errors.append(each.row.error("this video is also given as polyp-free. Take it out of --clear."))
-    faults += [Fault.of(intervals[0].row.path, error) for error in errors]
+    faults += [Fault.of(listed[0].row.path, error) for error in errors]
     if whole.files and any(each.start_s or each.end_s < math.inf for each in kept):
         problem = (
             f"its frames have no times, so the sheet is read at {FRAME_FOLDER_RATE_HZ:g} frames a second."
         )
         faults.append(Fault(whole.source.path, problem, "Give the recording itself.", fatal=False))
     whole = replace(whole, group=patient or whole.group)
-    stretches, at_s = [], 0.0
+    intervals, at_s = [], 0.0
     for each in kept:
         if each.start_s > at_s:
-            stretches.append(replace(whole, start_s=at_s, end_s=each.start_s))
-        stretches.append(replace(whole, label=each.label, start_s=each.start_s, end_s=each.end_s))
+            intervals.append(replace(whole, start_s=at_s, end_s=each.start_s))
+        intervals.append(replace(whole, label=each.label, start_s=each.start_s, end_s=each.end_s))
         at_s = each.end_s
     if at_s < (whole.source.duration_s or math.inf):
-        stretches.append(replace(whole, start_s=at_s))
-    return stretches
+        intervals.append(replace(whole, start_s=at_s))
+    return intervals

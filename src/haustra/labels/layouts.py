@@ -1,4 +1,4 @@
-"""What a picture's path tells: the public sets as downloaded, and folders named for patients."""
+"""What an image's path tells: the public sets as downloaded, and folders named for patients."""
 
 import re
 from bisect import bisect_left
@@ -29,9 +29,9 @@ POLYP_FREE_FOLDER = re.compile(r"/(sundatabase_negative_part\d/case\d+|negativeO
 PATIENT_FOLDER = re.compile(r"(?:patient|pat|pt|case|subject|p(?=\d\d))[ _-]?\d+", re.IGNORECASE)
 
 
-def is_published_polyp_free(picture: Path) -> bool:
+def is_published_polyp_free(image_file: Path) -> bool:
     """SUN and PolypGen give their polyp-free video no label files."""
-    return bool(POLYP_FREE_FOLDER.search(picture.absolute().parent.as_posix()))
+    return bool(POLYP_FREE_FOLDER.search(image_file.absolute().parent.as_posix()))
 
 
 def patient_folder(folder: Path) -> str:

@@ -10,14 +10,14 @@ from unicodedata import normalize
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.labels.entries import Entry, NotLabelsError, fitted
+from haustra.labels.annotations import ImageAnnotation, NotLabelsError, fitted
 from haustra.labels.finder import Finder, base_name
 from haustra.labels.formats.class_names import class_names
 from haustra.labels.formats.lines import read_lines
 from haustra.labels.formats.masks import BKAI_CLASSES, mask_names, read_mask
 from haustra.labels.formats.table import read_box_table
 from haustra.labels.layouts import is_published_polyp_free, with_layout
-from haustra.labels.tree import TABLE_SUFFIXES, Tree, picture_root, walk
+from haustra.labels.tree import TABLE_SUFFIXES, Tree, image_root, walk
 from haustra.labels.types import MERGED_CLASS, Fault, LabelledImage, Labels, short_path
 from haustra.progress import progress
 from haustra.storage.files import existing
@@ -33,7 +33,7 @@ FORMATS = "COCO, Pascal VOC, YOLO, CVAT XML, a table of boxes, or `images` besid
 
 
 def read_labels(path: Path, images: Path | None = None) -> Labels:
-    """Every usable image, and every fault found on the way. `images` is where else to look for pictures."""
+    """Every usable image, and every fault found on the way. `images` is where else to look for images."""
     return _Reading(existing(path), images and existing(images)).labels()
 
 
@@ -46,21 +46,21 @@ class _Reading:
         self.spellings = {"": MERGED_CLASS, MERGED_CLASS: MERGED_CLASS}
         self.faults: list[Fault] = []
         self.found: dict[Path, tuple[Path, LabelledImage | Fault]] = {}
-        """Each picture's label file, and what came of it."""
+        """Each image's label file, and what came of it."""
 
     @cached_property
-    def pictures(self) -> list[list[Path]]:
+    def image_files(self) -> list[list[Path]]:
         """Those that lie with the labels, and those in `images`.
 
         Listed only when needed, as a label file that gives true paths may lie at the top of an archive.
         """
-        root = picture_root(self.folder)
-        own = self.tree.pictures or ([] if self.images and root == self.folder else walk(root).pictures)
-        return [own, walk(self.images).pictures if self.images else []]
+        root = image_root(self.folder)
+        own = self.tree.image_files or ([] if self.images and root == self.folder else walk(root).image_files)
+        return [own, walk(self.images).image_files if self.images else []]
 
     @cached_property
     def finders(self) -> list[Finder]:
-        return [Finder(self.pictures[0]), Finder(self.pictures[1], self.images)]
+        return [Finder(self.image_files[0]), Finder(self.image_files[1], self.images)]
 
     def labels(self) -> Labels:
         files = self.tree.label_files
@@ -68,20 +68,22 @@ class _Reading:
             files = [file for file in files if not MADE_FROM_MASKS.search(file.absolute().as_posix())]
         with progress("Reading labels", len(files) + len(self.tree.masks)) as advance:
             for file in (*files, *self.tree.masks):
-                for entry in self._entries(file):
-                    self._add(entry)
+                for annotation in self._annotations(file):
+                    self._add(annotation)
                 advance(1)
-        for picture in self._unlabelled():
-            if is_published_polyp_free(picture):
-                self._keep(Entry(picture, ()), picture)
+        for image_file in self._unlabelled():
+            if is_published_polyp_free(image_file):
+                self._keep(ImageAnnotation(image_file, ()), image_file)
             else:
                 remedy = "Label it, or give it an empty label file if it is polyp-free."
-                self.faults.append(Fault(picture, "it has no label, so it is left out.", remedy, fatal=False))
+                self.faults.append(
+                    Fault(image_file, "it has no label, so it is left out.", remedy, fatal=False)
+                )
         results = [result for _, result in self.found.values()]
         faults = [result for result in results if isinstance(result, Fault)] + self.faults
         if not results and not any(fault.fatal for fault in faults):
-            remedy = f"Give {FORMATS}. If the pictures lie elsewhere, name their folder with --images."
-            faults.insert(0, Fault(self.path, "no picture with a label was found.", remedy))
+            remedy = f"Give {FORMATS}. If the images lie elsewhere, name their folder with --images."
+            faults.insert(0, Fault(self.path, "no image with a label was found.", remedy))
         usable = with_layout([result for result in results if isinstance(result, LabelledImage)])
         labels = Labels(tuple(usable), tuple(dict.fromkeys(faults)))
         return labels.merged() if self._is_unnamed(labels.class_names) else labels
@@ -91,20 +93,20 @@ class _Reading:
         is_colour = bool(self.tree.masks) and not BKAI.search(str(self.path.absolute()))
         return len(classes) == 1 and (classes[0] == "0" or (is_colour and classes[0] in BKAI_CLASSES))
 
-    def _entries(self, file: Path) -> list[Entry]:
+    def _annotations(self, file: Path) -> list[ImageAnnotation]:
         try:
             return self._parsed(file)
         except (HaustraError, OSError) as error:
-            pictures = self._pictures_named(mask_names(file)[0], file) if self.path.is_dir() else []
-            is_other = self.path.is_dir() and isinstance(error, NotLabelsError) and not pictures
+            image_files = self._images_named(mask_names(file)[0], file) if self.path.is_dir() else []
+            is_other = self.path.is_dir() and isinstance(error, NotLabelsError) and not image_files
             fault = Fault.of(file, error, fatal=not is_other)
             if not (is_other and COMPANIONS.match(file.name)):
                 self.faults.append(fault)
-            for picture in pictures:
-                self.found.setdefault(picture, (file, fault))
+            for image_file in image_files:
+                self.found.setdefault(image_file, (file, fault))
             return []
 
-    def _parsed(self, file: Path) -> list[Entry]:
+    def _parsed(self, file: Path) -> list[ImageAnnotation]:
         suffix = file.suffix.lower()
         if suffix == ".json":
             from haustra.labels.formats.coco import read_json_labels
@@ -120,7 +122,7 @@ class _Reading:
             return read_mask(file)
         raise HaustraError(f"{file}: this is not a label file. Give {FORMATS}, as a file or a folder.")
 
-    def _parsed_xml(self, file: Path) -> list[Entry]:
+    def _parsed_xml(self, file: Path) -> list[ImageAnnotation]:
         from haustra.labels.formats import cvat, markup, voc
 
         root = markup.read_xml(file)
@@ -128,29 +130,33 @@ class _Reading:
             return voc.read_voc(file, root)
         if root.tag == "annotations":
             return cvat.read_cvat(
-                file, root, lambda: Finder(walk(self.images or file.parent).pictures).names()
+                file, root, lambda: Finder(walk(self.images or file.parent).image_files).names()
             )
         raise NotLabelsError(f"{file}: this XML is neither Pascal VOC nor CVAT. Export it as one of them.")
 
-    def _add(self, entry: Entry) -> None:
-        entry.boxes = [replace(box, name=self._spelling(box.name)) for box in entry.boxes]
-        pictures = next(filter(None, (self._pictures_named(name, entry.file) for name in entry.names)), [])
-        name = base_name(entry.names[0])
-        if len(pictures) == 1:
-            self._keep(entry, pictures[0])
-        elif pictures:
-            problem = f"{name} could be {' or '.join(map(short_path, pictures))}."
-            self.faults.append(Fault(entry.file, problem, "Name the right folder with --images."))
+    def _add(self, annotation: ImageAnnotation) -> None:
+        annotation.boxes = [replace(box, name=self._spelling(box.name)) for box in annotation.boxes]
+        image_files = next(
+            filter(None, (self._images_named(name, annotation.file) for name in annotation.names)), []
+        )
+        name = base_name(annotation.names[0])
+        if len(image_files) == 1:
+            self._keep(annotation, image_files[0])
+        elif image_files:
+            problem = f"{name} could be {' or '.join(map(short_path, image_files))}."
+            self.faults.append(Fault(annotation.file, problem, "Name the right folder with --images."))
         else:
-            remedy = "Name the pictures' folder with --images, or remove the label."
-            self.faults.append(Fault(entry.file, f"the picture {name} was not found.", remedy, fatal=False))
+            remedy = "Name the images' folder with --images, or remove the label."
+            self.faults.append(
+                Fault(annotation.file, f"the image {name} was not found.", remedy, fatal=False)
+            )
 
     def _spelling(self, name: str) -> str:
         """As the class was first written: `Adenoma` is `adenoma`, and `1.0` is `1`."""
         name = re.sub(r"\.0*$", "", normalize("NFKC", name))
         return self.spellings.setdefault(name.casefold(), name)
 
-    def _pictures_named(self, name: str, file: Path) -> list[Path]:
+    def _images_named(self, name: str, file: Path) -> list[Path]:
         for folder in filter(None, (file.parent, self.images)):
             try:
                 if (folder / name).is_file() and folder / name != file:
@@ -160,33 +166,36 @@ class _Reading:
         own, elsewhere = (finder.find(name, file.parent) for finder in self.finders)
         return own if len(own) == 1 else elsewhere or own
 
-    def _keep(self, entry: Entry, picture: Path) -> None:
-        if picture not in self.found:
-            self.found[picture] = entry.file, fitted(entry, picture)
+    def _keep(self, annotation: ImageAnnotation, image_file: Path) -> None:
+        if image_file not in self.found:
+            self.found[image_file] = annotation.file, fitted(annotation, image_file)
             return
-        (file, first), second = self.found[picture], fitted(entry, picture)
+        (file, first), second = self.found[image_file], fitted(annotation, image_file)
         if isinstance(first, Fault) or isinstance(second, Fault):
             self.faults += [second] if isinstance(second, Fault) else []
         elif first.xyxy.shape != second.xyxy.shape or not _agree(first, second):
-            problem = f"it and {short_path(file)} give different boxes for {picture.name}."
+            problem = f"it and {short_path(file)} give different boxes for {image_file.name}."
             # Masks often lie beside the boxes that were made from them and then corrected.
-            is_mask = is_image(entry.file) and not is_image(file)
+            is_mask = is_image(annotation.file) and not is_image(file)
             problem += " The mask is not used." * is_mask
             self.faults.append(
-                Fault(entry.file, problem, "Keep one set of labels for a picture.", not is_mask)
+                Fault(annotation.file, problem, "Keep one set of labels for an image.", not is_mask)
             )
 
     def _unlabelled(self) -> Iterator[Path]:
-        """In the tree, and beside labelled pictures. One label file may well list only part of a folder."""
+        """In the tree, and beside labelled images. One label file may well list only part of a folder."""
         if self.path.is_dir():
-            folders = {picture.parent for picture in self.found}
+            folders = {image_file.parent for image_file in self.found}
             near = (
-                picture for pictures in self.pictures for picture in pictures if picture.parent in folders
+                image_file
+                for image_files in self.image_files
+                for image_file in image_files
+                if image_file.parent in folders
             )
             yield from [
-                picture
-                for picture in dict.fromkeys([*self.tree.pictures, *near])
-                if picture not in self.found
+                image_file
+                for image_file in dict.fromkeys([*self.tree.image_files, *near])
+                if image_file not in self.found
             ]
 
 

@@ -27,18 +27,18 @@ SHORTEST_S = 0.05  # Shorter ones are time cells that lost their format, and cou
 
 
 @dataclass(frozen=True)
-class Interval:
+class SheetRow:
     row: Row
     start_s: float
     end_s: float
     label: Literal["clear", "polyp"]
 
 
-def read_sheet(path: Path) -> tuple[list[Interval], list[Fault]]:
+def read_sheet(path: Path) -> tuple[list[SheetRow], list[Fault]]:
     """The rows that can be understood, and a fault for each of the others."""
     rows = read_table(path, COLUMNS, PATIENT_COLUMN)
     if not rows:
-        raise HaustraError(f"{path}: there is no row under the header. Add a row for each stretch of video.")
+        raise HaustraError(f"{path}: there is no row under the header. Add a row for each interval of video.")
     refuse_thousands(rows, ENDS)
     # One cell such as 0:12:30 shows that whoever typed the sheet gives the hours.
     is_doubtful = path.suffix.lower() in SPREADSHEET_SUFFIXES and not any(
@@ -47,13 +47,13 @@ def read_sheet(path: Path) -> tuple[list[Interval], list[Fault]]:
     intervals, faults = [], []
     for row in rows:
         try:
-            intervals.append(_interval(row, is_doubtful))
+            intervals.append(_sheet_row(row, is_doubtful))
         except HaustraError as error:
             faults.append(Fault.of(path, error))
     return intervals, faults
 
 
-def _interval(row: Row, is_doubtful: bool) -> Interval:
+def _sheet_row(row: Row, is_doubtful: bool) -> SheetRow:
     if not row.text("video"):
         raise row.error("it names no video. Fill in the video on every row.")
     word = plain_name(row.text("label").replace("-1", "unknown"))
@@ -69,12 +69,12 @@ def _interval(row: Row, is_doubtful: bool) -> Interval:
         raise row.error(f"{ends} before {starts}. Swap the two times.")
     if end_s - start_s < SHORTEST_S:
         raise row.error(f"{ends} as soon as {starts}. Give it a length, as 1:02:03, 62:03 or seconds.")
-    return Interval(row, start_s, end_s, "polyp" if word in POLYP_WORDS else "clear")
+    return SheetRow(row, start_s, end_s, "polyp" if word in POLYP_WORDS else "clear")
 
 
-def timeline(intervals: Sequence[Interval], duration_s: float) -> tuple[list[Interval], list[HaustraError]]:
+def timeline(intervals: Sequence[SheetRow], duration_s: float) -> tuple[list[SheetRow], list[HaustraError]]:
     """One video's intervals in order, with overlaps of one label joined. A duration of 0 is unknown."""
-    kept: list[Interval] = []
+    kept: list[SheetRow] = []
     errors = []
     for each in sorted(intervals, key=lambda each: each.start_s):
         row, last = each.row, kept[-1] if kept else None

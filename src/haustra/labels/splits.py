@@ -1,4 +1,4 @@
-"""Splits that keep each patient, recording and near-duplicate picture on one side."""
+"""Splits that keep each patient, recording and near-duplicate image on one side."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.labels.footage import Stretch
-from haustra.labels.likeness import alike_pairs, fingerprints
+from haustra.labels.duplicates import duplicate_pairs, fingerprints
+from haustra.labels.footage import Interval
 from haustra.labels.patients import patient_key
 from haustra.labels.types import Fault, LabelledImage, short_path
 
-HELD_OUT_SHARE = 0.15
+HELD_OUT_FRACTION = 0.15
 COMPARED_FRAMES = 200  # Of each folder of frames in the footage, evenly spread.
 MORE_PATIENTS = "Give boxed stills of several patients; near-duplicates count as one."
 
-Item = LabelledImage | Stretch
+Item = LabelledImage | Interval
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Leak:
     training: Path
     validation: Path
     shared: str
-    """`patient or recording`, `sequence`, `file` or `picture`."""
+    """`patient or recording`, `sequence`, `file` or `image`."""
 
     @property
     def fault(self) -> Fault:
-        relation = "a near-duplicate of" if self.shared == "picture" else f"the same {self.shared} as"
+        relation = "a near-duplicate of" if self.shared == "image" else f"the same {self.shared} as"
         problem = f"it is for validation, and {relation} {short_path(self.training)}, which is for training."
         return Fault(self.validation, problem, "Keep the two on one side of the split.")
 
@@ -38,12 +38,12 @@ class Leak:
 @dataclass(frozen=True)
 class Split:
     stills: Sequence[LabelledImage]
-    footage: Sequence[Stretch]
+    footage: Sequence[Interval]
     validation: Sequence[LabelledImage]
-    validation_footage: Sequence[Stretch] = ()
+    validation_footage: Sequence[Interval] = ()
     leaks: Sequence[Leak] = ()
     damaged: Sequence[Fault] = ()
-    """Labelled pictures that do not decode."""
+    """Labelled images that do not decode."""
 
     @property
     def faults(self) -> list[Fault]:
@@ -58,12 +58,12 @@ class Split:
         return ""
 
 
-def held_out(groups: Sequence[str], share: float, seed: int) -> np.ndarray:
-    """Which items to hold out: whole groups, about `share` of the items, never all. "" is no group."""
+def held_out(groups: Sequence[str], fraction: float, seed: int) -> np.ndarray:
+    """Which items to hold out: whole groups, about `fraction` of the items, never all. "" is no group."""
     names = [group or f"\0{number}" for number, group in enumerate(groups)]
     _, group_of, sizes = np.unique(names, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
-    count = int(np.abs(np.cumsum(sizes[order]) - share * len(names)).argmin()) + 1 if names else 0
+    count = int(np.abs(np.cumsum(sizes[order]) - fraction * len(names)).argmin()) + 1 if names else 0
     return np.isin(group_of, order[: min(count, len(sizes) - 1)])
 
 
@@ -74,7 +74,7 @@ def find_leaks(training: Sequence[Item], validation: Sequence[Item]) -> list[Lea
 
 def split(
     stills: Sequence[LabelledImage],
-    footage: Sequence[Stretch],
+    footage: Sequence[Interval],
     validation: Sequence[LabelledImage] | None,
     seed: int = 0,
 ) -> Split:
@@ -84,9 +84,11 @@ def split(
         return Split(stills, footage, validation, (), ties.across(len(stills) + len(footage)), ties.damaged)
     families = ties.families()
     of_stills, of_footage = families[: len(stills)], families[len(stills) :]
-    held = held_out(of_stills, HELD_OUT_SHARE, seed)
-    clear = [family for family, stretch in zip(of_footage, footage, strict=True) if stretch.label == "clear"]
-    away = set(compress(clear, held_out(clear, HELD_OUT_SHARE, seed))) - set(of_stills)
+    held = held_out(of_stills, HELD_OUT_FRACTION, seed)
+    clear = [
+        family for family, interval in zip(of_footage, footage, strict=True) if interval.label == "clear"
+    ]
+    away = set(compress(clear, held_out(clear, HELD_OUT_FRACTION, seed))) - set(of_stills)
     away.update(compress(of_stills, held))
     return Split(
         list(compress(stills, ~held)),
@@ -102,7 +104,7 @@ def split(
 
 
 class _Ties:
-    """What binds items together. Each picture is read once."""
+    """What binds items together. Each image is read once."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._items = items
@@ -111,13 +113,13 @@ class _Ties:
         for at, item in enumerate(items):
             for key in _keys(item):
                 self._sharing.setdefault(key, []).append(at)
-            for picture in _pictures(item):
-                self._sharing.setdefault(("file", picture.resolve()), []).append(at)
-                shown.setdefault(picture, at)
-        self._pictures, self._owners = list(shown), np.array(list(shown.values()), int)
-        prints, faults = fingerprints(self._pictures)
+            for image_file in _image_files(item):
+                self._sharing.setdefault(("file", image_file.resolve()), []).append(at)
+                shown.setdefault(image_file, at)
+        self._image_files, self._owners = list(shown), np.array(list(shown.values()), int)
+        prints, faults = fingerprints(self._image_files)
         self.damaged = [fault for fault in faults if isinstance(items[shown[fault.file]], LabelledImage)]
-        self._alike = alike_pairs(prints)
+        self._duplicates = duplicate_pairs(prints)
 
     def across(self, border: int) -> list[Leak]:
         """The leaks between the items before `border` and the rest."""
@@ -127,9 +129,9 @@ class _Ties:
             if members[0] < border and not named.issuperset(beyond):
                 leaks.append(Leak(_path(self._items[members[0]]), _path(self._items[beyond[0]]), shared))
                 named.update(beyond)
-        for first, second in self._alike:
+        for first, second in self._duplicates:
             if self._owners[first] < border <= (owner := self._owners[second]) and owner not in named:
-                leaks.append(Leak(self._pictures[first], self._pictures[second], "picture"))
+                leaks.append(Leak(self._image_files[first], self._image_files[second], "image"))
                 named.add(owner)
         return leaks
 
@@ -139,7 +141,7 @@ class _Ties:
         from scipy.sparse.csgraph import connected_components
 
         shared = [(members[0], at) for members in self._sharing.values() for at in members[1:]]
-        pairs = np.vstack([np.array(shared, int).reshape(-1, 2), self._owners[self._alike]])
+        pairs = np.vstack([np.array(shared, int).reshape(-1, 2), self._owners[self._duplicates]])
         graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(self._items),) * 2)
         return [str(family) for family in connected_components(graph, directed=False)[1]]
 
@@ -147,16 +149,18 @@ class _Ties:
 def _keys(item: Item) -> Iterator[tuple[str, object]]:
     if item.group:
         yield "patient or recording", patient_key(item.group)
-    if isinstance(item, Stretch):
+    if isinstance(item, Interval):
         if not item.files:
             yield "file", item.source.path.resolve()
     elif item.sequence:
         yield "sequence", item.sequence
 
 
-def _pictures(item: Item) -> Sequence[Path]:
-    return item.files[:: len(item.files) // COMPARED_FRAMES + 1] if isinstance(item, Stretch) else [item.path]
+def _image_files(item: Item) -> Sequence[Path]:
+    return (
+        item.files[:: len(item.files) // COMPARED_FRAMES + 1] if isinstance(item, Interval) else [item.path]
+    )
 
 
 def _path(item: Item) -> Path:
-    return item.source.path if isinstance(item, Stretch) else item.path
+    return item.source.path if isinstance(item, Interval) else item.path

@@ -9,7 +9,7 @@ from haustra.storage.files import write_text
 
 
 def write_coco(path: Path, labels: Labels) -> None:
-    """File names are relative to `path`'s folder, so the labels and their pictures can move together."""
+    """File names are relative to `path`'s folder, so the labels and their images can move together."""
     category_ids = {name: number for number, name in enumerate(labels.class_names, start=1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []

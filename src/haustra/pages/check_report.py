@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from haustra.labels.census import Census
+from haustra.labels.summary import DatasetSummary
 from haustra.labels.types import Fault, short_path
 from haustra.pages.contact_sheet import Tile
 from haustra.pages.render import write_page
@@ -12,7 +12,7 @@ from haustra.pages.text import table
 PRINTED_FAULTS = 5  # Of each kind. The page has them all.
 
 
-def census_rows(sides: Mapping[str, Census]) -> list[list[str]]:
+def summary_rows(sides: Mapping[str, DatasetSummary]) -> list[list[str]]:
     classes = sorted({name for side in sides.values() for name in side.boxes})
     columns = [
         {
@@ -42,8 +42,8 @@ def verdict(faults: Sequence[Fault]) -> str:
     return f"No fault stops training; {warnings}." if faults else "No faults."
 
 
-def check_lines(sides: Mapping[str, Census], faults: Sequence[Fault]) -> list[str]:
-    lines = [table(census_rows(sides)), ""]
+def check_lines(sides: Mapping[str, DatasetSummary], faults: Sequence[Fault]) -> list[str]:
+    lines = [table(summary_rows(sides)), ""]
     for kind in _kinds(faults):
         lines += [f"{'Fault' if each.fatal else 'Warning'}: {each}" for each in kind[:PRINTED_FAULTS]]
         if len(kind) > PRINTED_FAULTS:
@@ -53,7 +53,7 @@ def check_lines(sides: Mapping[str, Census], faults: Sequence[Fault]) -> list[st
 
 def write_check_report(
     path: Path,
-    sides: Mapping[str, Census],
+    sides: Mapping[str, DatasetSummary],
     faults: Sequence[Fault],
     sheet: Mapping[str, Sequence[Tile]],
     keep_classes: bool,
@@ -61,7 +61,7 @@ def write_check_report(
     write_page(
         path,
         "check.html",
-        rows=census_rows(sides),
+        rows=summary_rows(sides),
         verdict=verdict(faults),
         kinds=_kinds(faults),
         sheet=sheet,

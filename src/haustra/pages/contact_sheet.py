@@ -1,4 +1,4 @@
-"""A spread of the labelled pictures and video, small and safe to show, with their boxes."""
+"""A spread of the labelled images and video, small and safe to show, with their boxes."""
 
 import io
 from base64 import b64encode
@@ -15,7 +15,7 @@ from PIL import Image
 from haustra.detection.detector import Detector
 from haustra.detection.drawing import draw_box
 from haustra.errors import HaustraError
-from haustra.labels.footage import Stretch
+from haustra.labels.footage import Interval
 from haustra.labels.splits import Split
 from haustra.labels.types import Fault, LabelledImage, short_path
 from haustra.pages.text import clock
@@ -48,10 +48,10 @@ def contact_sheet(parts: Split) -> tuple[dict[str, list[Tile]], list[Fault]]:
         chosen = islice(dict.fromkeys([*firsts.values(), *_spread(whole, most)]), most)
         return [painter.still(image) for image in chosen]
 
-    pairs = [leak for leak in parts.leaks if leak.shared == "picture"][: OTHER_TILES // 2]
+    pairs = [leak for leak in parts.leaks if leak.shared == "image"][: OTHER_TILES // 2]
     sheet = {
         "Near-duplicates across the split": [
-            painter.picture(path, side)
+            painter.image_file(path, side)
             for leak in pairs
             for path, side in ((leak.training, "training"), (leak.validation, "validation"))
         ],
@@ -60,11 +60,11 @@ def contact_sheet(parts: Split) -> tuple[dict[str, list[Tile]], list[Fault]]:
         "Video": [],
     }
     faults = []
-    for stretch in _spread([*parts.footage, *parts.validation_footage], OTHER_TILES):
+    for interval in _spread([*parts.footage, *parts.validation_footage], OTHER_TILES):
         try:
-            sheet["Video"] += painter.video(stretch)
+            sheet["Video"] += painter.video(interval)
         except HaustraError as error:
-            faults.append(Fault.of(stretch.source.path, error, fatal=False))
+            faults.append(Fault.of(interval.source.path, error, fatal=False))
     return {heading: tiles for heading, tiles in sheet.items() if tiles}, faults
 
 
@@ -79,15 +79,19 @@ class _Painter:
 
     def still(self, image: LabelledImage) -> Tile:
         note = ", ".join(dict.fromkeys(image.classes)) or "polyp-free"
-        return self.picture(image.path, note, image.xyxy / (image.size * 2))
+        return self.image_file(image.path, note, image.xyxy / (image.size * 2))
 
-    def picture(self, path: Path, note: str, shares: np.ndarray | None = None) -> Tile:
-        return Tile(self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), shares), short_path(path), note)
+    def image_file(self, path: Path, note: str, fractions: np.ndarray | None = None) -> Tile:
+        return Tile(
+            self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), fractions), short_path(path), note
+        )
 
-    def video(self, stretch: Stretch) -> list[Tile]:
-        """The frame in the stretch's middle; none, if that is far into a format that cannot seek."""
-        middle_s, source = stretch.start_s + stretch.duration_s / 2, stretch.source
-        note = f"{stretch.label}, {clock(stretch.start_s)} to {clock(stretch.start_s + stretch.duration_s)}"
+    def video(self, interval: Interval) -> list[Tile]:
+        """The frame in the interval's middle; none, if that is far into a format that cannot seek."""
+        middle_s, source = interval.start_s + interval.duration_s / 2, interval.source
+        note = (
+            f"{interval.label}, {clock(interval.start_s)} to {clock(interval.start_s + interval.duration_s)}"
+        )
         for skipped, frame in enumerate(source.frames_from(middle_s)):
             if frame.time_s > middle_s - 1 / source.rate_hz:
                 return [Tile(self._paint(frame, None), short_path(source.path), note)]
@@ -95,9 +99,9 @@ class _Painter:
                 return []
         raise HaustraError(f"{source.path}: no frame was found at {clock(middle_s)}. See whether it plays.")
 
-    def _paint(self, frame: Frame, shares: np.ndarray | None) -> str:
-        boxes, field, redactor = () if shares is None else shares, find_field(frame.picture), Redactor()
-        # A box vouches for its picture. Any other may show the room, or a menu with the patient's name.
+    def _paint(self, frame: Frame, fractions: np.ndarray | None) -> str:
+        boxes, field, redactor = () if fractions is None else fractions, find_field(frame.picture), Redactor()
+        # A box vouches for its image. Any other may show the room, or a menu with the patient's name.
         is_colon = len(boxes) > 0 or self._detector.see(frame, field, min_score=1.0).is_colon
         canvas = redactor.canvas(redactor.look(frame, field, is_colon))
         for box in boxes if canvas.view else ():

@@ -10,7 +10,7 @@ from PIL import Image
 
 from haustra.detection.boxes import Detections
 from haustra.detection.drawing import MARK_RGB, draw_box
-from haustra.detection.metrics import Matches
+from haustra.evaluation.matching import Matches
 from haustra.labels.types import LabelledImage
 from haustra.pages.evaluation_tables import evaluation_tables
 from haustra.pages.figures import writing_figure
@@ -41,7 +41,9 @@ def write_frame_report(
             trade, recall, calibration = figure.subplots(1, 3)
             for name, matches in curves.items():
                 thresholds = np.unique(np.append(matches.true_scores, matches.top_scores).clip(min=1e-9))
-                trade.plot(matches.false_share(thresholds), matches.sensitivity(thresholds), label=name)
+                trade.plot(
+                    matches.false_positive_rate(thresholds), matches.sensitivity(thresholds), label=name
+                )
                 right = np.cumsum(matches.hits[:, 0])
                 recall.plot(right / max(evaluation.boxes, 1), right / np.arange(1, len(right) + 1))
             if evaluation.clear_images and evaluation.boxes:
@@ -58,9 +60,9 @@ def write_frame_report(
                 "o-",
             )
             for axes, across, up in (
-                (trade, "share of polyp-free images with a false box", "sensitivity"),
+                (trade, "fraction of polyp-free images with a false box", "sensitivity"),
                 (recall, "sensitivity", "precision"),
-                (calibration, "score", "share of boxes that are right"),
+                (calibration, "score", "fraction of boxes that are right"),
             ):
                 axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
         matches, threshold = next(iter(curves.values())), evaluation.threshold
@@ -94,7 +96,9 @@ def write_event_report(out: Path, evaluation: Any, curves: Mapping[str, list[dic
                     label=name,
                 )
             axes.set(
-                xlabel="false alarms a minute of clear video", ylabel="share of polyps found", ylim=(0, 1.02)
+                xlabel="false alarms a minute of clear video",
+                ylabel="fraction of polyps found",
+                ylim=(0, 1.02),
             )
             axes.legend(loc="lower right")
         _write(draft, evaluation, {})

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from haustra.detection.statistics import Estimate
+from haustra.evaluation.bootstrap import Estimate
 from haustra.pages.text import FIGURE_NAMES, number
 
 Tables = dict[str, list[list[object]]]
 """By title; the first row is the header."""
 
 NAMES = FIGURE_NAMES | {
-    "polyps_found": "share of polyps found",
+    "polyps_found": "fraction of polyps found",
     "frames_to_first_detection": "median frames to first detection",
     "seconds_to_first_detection": "median seconds to first detection",
     "false_alarms_per_minute": "false alarms a minute",

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from haustra.detection.figures import FrameFigures
 from haustra.detection.summary import REPORT, Summary
+from haustra.evaluation.metrics import BoxMetrics
 
 FIGURE_NAMES = {
     "images": "images",
@@ -40,7 +40,7 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def figure_table(columns: Mapping[str, FrameFigures]) -> str:
+def figure_table(columns: Mapping[str, BoxMetrics]) -> str:
     rows = [
         [name, *(getattr(figures, key) for figures in columns.values())] for key, name in FIGURE_NAMES.items()
     ]

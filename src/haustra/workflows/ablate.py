@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.detection.figures import FrameFigures
 from haustra.errors import HaustraError, require_extra
+from haustra.evaluation.metrics import BoxMetrics
 from haustra.progress import log
 from haustra.storage.files import StrPath, existing, listed
 from haustra.storage.formats import Format
@@ -76,7 +76,7 @@ def ablate(
             log.info("%s, seed %d", title, run.seed)
             trainer = fit(run, path.parent)
             judged = [trainer.judge(samples) for samples in sets.values()]
-            figures = [asdict(FrameFigures.of(matches, matches.best_threshold())) for matches in judged]
+            figures = [asdict(BoxMetrics.of(matches, matches.best_threshold())) for matches in judged]
             FORMAT.write_json(path, {"method": title, "seed": run.seed, "steps": run.steps, "tests": figures})
             trainer.checkpoint.unlink(missing_ok=True)
         return FORMAT.read_json(path)["tests"]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from haustra.errors import HaustraError
-from haustra.labels.census import Census
 from haustra.labels.splits import MORE_PATIENTS, split
+from haustra.labels.summary import DatasetSummary
 from haustra.labels.types import Fault
 from haustra.pages.check_report import write_check_report
 from haustra.pages.contact_sheet import contact_sheet
@@ -17,7 +17,7 @@ PAGE = "check.html"
 
 @dataclass(frozen=True)
 class Checked:
-    sides: dict[str, Census]
+    sides: dict[str, DatasetSummary]
     """`training` and `validation`, split as `train` would split them."""
     faults: list[Fault]
     """The fatal ones first."""
@@ -40,8 +40,8 @@ def check(data: TrainingData, out: StrPath = ".", *, seed: int = 0) -> Checked:
         faults.append(Fault(listed(data.stills)[0], parts.lack, MORE_PATIENTS))
     sheet, unseen = contact_sheet(parts)
     sides = {
-        "training": Census.of(parts.stills, parts.footage),
-        "validation": Census.of(parts.validation, parts.validation_footage),
+        "training": DatasetSummary.of(parts.stills, parts.footage),
+        "validation": DatasetSummary.of(parts.validation, parts.validation_footage),
     }
     faults = sorted(dict.fromkeys([*faults, *unseen]), key=lambda fault: not fault.fatal)
     write_check_report(Path(out) / PAGE, sides, faults, sheet, data.keep_classes)

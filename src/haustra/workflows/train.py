@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from haustra.detection.figures import FrameFigures
 from haustra.errors import HaustraError, require_extra
+from haustra.evaluation.metrics import BoxMetrics
 from haustra.pages.training_curves import plot_curves
 from haustra.runtime.model import SHIPPED, Model
 from haustra.storage.files import StrPath, existing
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Trained:
     model: Path
-    validation: FrameFigures
-    shipped: FrameFigures
+    validation: BoxMetrics
+    shipped: BoxMetrics
     """The shipped model on the same pictures."""
 
 
@@ -79,9 +79,9 @@ def train(
         return None
     write_model(trainer.average.kept(), run, material.validation, terms, folder / "model.onnx")
 
-    def figures(path: Path) -> FrameFigures:
+    def figures(path: Path) -> BoxMetrics:
         model = Model(path, threads=cores())
-        return FrameFigures.of(
+        return BoxMetrics.of(
             Trial(model.run, model.info.size_px, material.validation).matches, model.info.threshold
         )
 

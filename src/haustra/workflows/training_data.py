@@ -1,10 +1,10 @@
-"""The data options that `check`, `train` and `ablate` share."""
+"""The data options that `check`, `train` and `ablate` fraction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from haustra.labels.footage import Stretch, survey_footage
+from haustra.labels.footage import Interval, survey_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Fault, Labels, joined, refuse_fatal
 from haustra.storage.files import StrPath, existing, listed
@@ -30,7 +30,7 @@ class TrainingData:
     validation: Paths = ()
     """Labels to judge by. Without them, some of the rest is held out."""
     images: StrPath | None = None
-    """Where the pictures lie, if not beside their labels."""
+    """Where the images lie, if not beside their labels."""
     keep_classes: bool = False
 
     def judged_by(self, tests: Paths) -> "TrainingData":
@@ -42,7 +42,7 @@ class TrainingData:
         images = existing(self.images) if self.images else None
         return joined([read_labels(path, images) for path in listed(paths)])
 
-    def survey_footage(self) -> tuple[list[Stretch], list[Fault]]:
+    def survey_footage(self) -> tuple[list[Interval], list[Fault]]:
         sheet = existing(self.intervals) if self.intervals else None
         return survey_footage(listed(self.clear), listed(self.videos), sheet)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch")
 
 from haustra.detection.boxes import ious
-from haustra.labels.footage import Stretch
+from haustra.labels.footage import Interval
 from haustra.training.ivy import clips, loop
 from haustra.training.ivy.augment import Augmented, flipped, like_video, moved
 from haustra.training.ivy.coherence import temporal_coherence
@@ -140,7 +140,7 @@ def brightness(sample):
 def test_no_triplet_spans_a_cut_a_gap_or_the_end_of_an_interval(tmp_path):
     def triplets(pictures, end_s=99, **options):
         source = open_source(write_video(tmp_path / "a.mkv", pictures, **options))
-        return len(clips.draw_clips([Stretch(source, "clear", 0, end_s)], 64)[1])
+        return len(clips.draw_clips([Interval(source, "clear", 0, end_s)], 64)[1])
 
     steady = [polyp_view(step) for step in range(3)]
     assert triplets(steady) == 1
@@ -156,9 +156,9 @@ def test_long_video_is_sampled_in_bursts_and_only_clear_time_gives_clear_frames(
         write_video(tmp_path / "a.mp4", [view // 2] * 240 + [view] * 260 + [view // 2] * 250, g="25")
     )
     stretches = [
-        Stretch(source, "polyp", 0, 9.6),
-        Stretch(source, "clear", 9.6, 20),
-        Stretch(source, "unlabelled", 20),
+        Interval(source, "polyp", 0, 9.6),
+        Interval(source, "clear", 9.6, 20),
+        Interval(source, "unlabelled", 20),
     ]
     frames, triplets = clips.draw_clips(stretches, 64)
     assert 5 <= len(frames) <= 10

@@ -1,1 +1,1 @@
-"""One reader a format. Each turns a file into entries, and knows nothing of where the pictures lie."""
+"""One reader a format. Each turns a file into annotations, and knows nothing of where the images lie."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, RootModel, ValidationError
 
 from haustra.errors import HaustraError
-from haustra.labels.entries import Box, Entry, NotLabelsError, around, from_corner
+from haustra.labels.annotations import Box, ImageAnnotation, NotLabelsError, around, from_corner
 from haustra.labels.types import MERGED_CLASS
 from haustra.storage.formats import read_json
 
@@ -76,7 +76,7 @@ _Kvasir = RootModel[dict[str, _KvasirImage]]
 _Polygons = RootModel[list[list[FiniteFloat]]]
 
 
-def read_json_labels(path: Path) -> list[Entry]:
+def read_json_labels(path: Path) -> list[ImageAnnotation]:
     content = read_json(path)
     if isinstance(content, dict) and {"images", "annotations"} & content.keys():
         return _coco(path, _checked(_Coco, content, path))
@@ -84,7 +84,7 @@ def read_json_labels(path: Path) -> list[Entry]:
         isinstance(each, dict) and "bbox" in each for each in content.values()
     ):
         return [
-            Entry(
+            ImageAnnotation(
                 path, (name,), [Box([b.xmin, b.ymin, b.xmax, b.ymax], b.label) for b in each.bbox], each.size
             )
             for name, each in _checked(_Kvasir, content, path).root.items()
@@ -103,13 +103,13 @@ def _checked(model: type[Model], content: object, path: Path) -> Model:
         ) from None
 
 
-def _coco(path: Path, coco: _Coco) -> list[Entry]:
+def _coco(path: Path, coco: _Coco) -> list[ImageAnnotation]:
     names: dict[object, str] = {category.id: category.name for category in coco.categories or ()}
-    entries: dict[object, Entry] = {}
+    annotations: dict[object, ImageAnnotation] = {}
     for image in coco.images:
-        if image.id in entries:
+        if image.id in annotations:
             raise HaustraError(f"{path}: two images have the id {image.id}. Give each its own.")
-        entries[image.id] = Entry(
+        annotations[image.id] = ImageAnnotation(
             path,
             (image.file_name,),
             size=image.size,
@@ -121,23 +121,23 @@ def _coco(path: Path, coco: _Coco) -> list[Entry]:
         )
     for number, each in enumerate(coco.annotations):
         where = f"{path}, annotations/{number}"
-        if each.image_id not in entries:
+        if each.image_id not in annotations:
             raise HaustraError(f"{where}: no image has the id {each.image_id}. Add it, or remove the box.")
         if names and each.category_id not in names:
             raise HaustraError(f"{where}: no category has the id {each.category_id}. Add it to `categories`.")
         track = each.attributes.track_id if isinstance(each.attributes, _Attributes) else None
         name = names.get(each.category_id, MERGED_CLASS)
-        entries[each.image_id].boxes.append(
+        annotations[each.image_id].boxes.append(
             Box(_corners(each, path, where), name, each.polyp_id or track or "")
         )
-    return list(entries.values())
+    return list(annotations.values())
 
 
-def _corners(annotation: _Annotation, path: Path, where: str) -> list[float]:
-    if annotation.bbox and len(annotation.bbox) == 4:
-        return from_corner(*annotation.bbox)
-    if not annotation.bbox and isinstance(annotation.segmentation, list):
-        polygons = _checked(_Polygons, annotation.segmentation, path).root
+def _corners(shape: _Annotation, path: Path, where: str) -> list[float]:
+    if shape.bbox and len(shape.bbox) == 4:
+        return from_corner(*shape.bbox)
+    if not shape.bbox and isinstance(shape.segmentation, list):
+        polygons = _checked(_Polygons, shape.segmentation, path).root
         if any(polygons) and not any(len(polygon) % 2 for polygon in polygons):
             return around([value for polygon in polygons for value in polygon])
     raise HaustraError(f"{where}: it has no box and no polygon. Give `bbox` as x, y, width and height.")

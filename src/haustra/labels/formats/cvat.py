@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from haustra.errors import HaustraError
-from haustra.labels.entries import Box, Entry, around, from_centre, from_corner
+from haustra.labels.annotations import Box, ImageAnnotation, around, from_centre, from_corner
 from haustra.labels.formats.markup import text_of
 from haustra.labels.formats.numbers import number, stated_size
 from haustra.labels.types import MERGED_CLASS
@@ -15,10 +15,10 @@ from haustra.labels.types import MERGED_CLASS
 FRAME_NAME = re.compile(r"frame_(\d{1,9})")  # As CVAT saves a video's frames.
 
 
-def read_cvat(path: Path, root: Element, picture_names: Callable[[], Iterable[str]]) -> list[Entry]:
+def read_cvat(path: Path, root: Element, image_names: Callable[[], Iterable[str]]) -> list[ImageAnnotation]:
     if root.find("image") is None:
-        return _video(path, root, picture_names())
-    entries = []
+        return _video(path, root, image_names())
+    annotations = []
     for image in root.iterfind("image"):
         name = image.get("name", "")
         boxes = [
@@ -26,13 +26,13 @@ def read_cvat(path: Path, root: Element, picture_names: Callable[[], Iterable[st
             for shape in image
             if shape.tag != "tag"
         ]
-        entries.append(
-            Entry(path, (name,), boxes, stated_size(image.get("width"), image.get("height"), path))
+        annotations.append(
+            ImageAnnotation(path, (name,), boxes, stated_size(image.get("width"), image.get("height"), path))
         )
-    return entries
+    return annotations
 
 
-def _video(path: Path, root: Element, picture_names: Iterable[str]) -> list[Entry]:
+def _video(path: Path, root: Element, image_names: Iterable[str]) -> list[ImageAnnotation]:
     """Every saved frame of the task. One that no track passes through is polyp-free."""
     if len(root.findall("meta//task")) > 1:
         raise HaustraError(f"{path}: it holds the tracks of several videos. Export each task on its own.")
@@ -45,12 +45,12 @@ def _video(path: Path, root: Element, picture_names: Iterable[str]) -> list[Entr
     first = number(text_of(root, "meta//start_frame") or "0", path, "start_frame")
     count = number(text_of(root, "meta//size") or "0", path, "size")
     last = number(text_of(root, "meta//stop_frame") or str(first + count - 1), path, "stop_frame")
-    saved = {int(found[1]): name for name in picture_names if (found := FRAME_NAME.fullmatch(name))}
+    saved = {int(found[1]): name for name in image_names if (found := FRAME_NAME.fullmatch(name))}
     width, height = (text_of(root, f"meta//original_size/{side}") for side in ("width", "height"))
     size = stated_size(width, height, path)
     video = text_of(root, "meta//source") or text_of(root, "meta/task/name") or path.absolute().parent.name
     return [
-        Entry(
+        ImageAnnotation(
             path,
             (saved.get(frame, f"frame_{frame:06}"),),
             boxes.get(frame, []),

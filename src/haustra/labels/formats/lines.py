@@ -5,38 +5,40 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from haustra.errors import HaustraError
-from haustra.labels.entries import Box, Entry, NotLabelsError, around, from_centre
+from haustra.labels.annotations import Box, ImageAnnotation, NotLabelsError, around, from_centre
 from haustra.labels.formats.numbers import NUMBER, number
 from haustra.storage.files import read_text
 
 SUN_LINE = re.compile(r'"?(.+\.(?:jpe?g|png)) (.+)', re.IGNORECASE)
 SUN_CELL = re.compile(r'[^\s,;"]+')
-LARGEST_SHARE = 2.0  # A YOLO box may overhang, but a larger number is in pixels.
+LARGEST_FRACTION = 2.0  # A YOLO box may overhang, but a larger number is in pixels.
 
 Lines = list[tuple[str, list[str]]]
 """Each line's place, and its words."""
 
 
-def read_lines(path: Path, class_names: Callable[[Path], Mapping[int, str]]) -> list[Entry]:
-    """An empty file says that its picture is polyp-free."""
+def read_lines(path: Path, class_names: Callable[[Path], Mapping[int, str]]) -> list[ImageAnnotation]:
+    """An empty file says that its image is polyp-free."""
     lines = [
         (f"{path}, line {line}", words)
         for line, text in enumerate(read_text(path).splitlines(), start=1)
         if (words := text.strip("\x1a").split()) and not words[0].startswith("#")
     ]
     if not lines:
-        return [Entry(path, (path.stem,))]
+        return [ImageAnnotation(path, (path.stem,))]
     first = lines[0][1]
     if SUN_LINE.fullmatch(" ".join(first)):
         return _sun(path, lines)
     if len(first) == 1 and first[0].isdecimal():
-        return [Entry(path, (path.stem,), _counted(lines))]
+        return [ImageAnnotation(path, (path.stem,), _counted(lines))]
     if len(first) > 1 and NUMBER.fullmatch(first[0]):
         names = class_names(path.parent)
-        return [Entry(path, (path.stem,), [_yolo(*line, names) for line in lines], in_shares=True)]
+        return [ImageAnnotation(path, (path.stem,), [_yolo(*line, names) for line in lines], normalized=True)]
     if len(first) == 5 and all(map(NUMBER.fullmatch, first[1:])):
         return [
-            Entry(path, (path.stem,), [Box(_pixels(where, rest), name) for where, (name, *rest) in lines])
+            ImageAnnotation(
+                path, (path.stem,), [Box(_pixels(where, rest), name) for where, (name, *rest) in lines]
+            )
         ]
     raise NotLabelsError(
         f"{lines[0][0]}: this is not a box. Write the class, the centre's x and y, the width and the height, "
@@ -58,9 +60,9 @@ def _counted(lines: Lines) -> list[Box]:
     return [Box(_pixels(*line)) for line in rest]
 
 
-def _sun(path: Path, lines: Lines) -> list[Entry]:
+def _sun(path: Path, lines: Lines) -> list[ImageAnnotation]:
     """One file a case, whose folder may lie in any part of the set. Class 1 marks a polyp-free frame."""
-    entries: dict[str, Entry] = {}
+    annotations: dict[str, ImageAnnotation] = {}
     for where, words in lines:
         if not SUN_CELL.search(line := " ".join(words)):
             continue
@@ -69,26 +71,26 @@ def _sun(path: Path, lines: Lines) -> list[Entry]:
         classes = {number(cell, where, "the class") for cell in cells[4::5]}
         if not found or len(cells) % 5 or classes not in ({0}, {1}, {0, 1}):
             raise HaustraError(f"{where}: this is not a box. Write the file, a space, and x1,y1,x2,y2,class.")
-        entries.setdefault(found[1], Entry(path, (f"/{path.stem}/{found[1]}",))).boxes.extend(
+        annotations.setdefault(found[1], ImageAnnotation(path, (f"/{path.stem}/{found[1]}",))).boxes.extend(
             Box(_pixels(where, cells[at : at + 4]), polyp_id=path.stem)
             for at in range(0, len(cells), 5)
             if not number(cells[at + 4], where)
         )
-    return list(entries.values())
+    return list(annotations.values())
 
 
 def _yolo(where: str, words: list[str], names: Mapping[int, str]) -> Box:
-    index, *shares = (number(word, where) for word in words)
-    if len(shares) < 4 or len(shares) % 2:
+    index, *fractions = (number(word, where) for word in words)
+    if len(fractions) < 4 or len(fractions) % 2:
         raise HaustraError(
             f"{where}: it has {len(words)} numbers. Give a class and four for a box, or pairs for a polygon, "
             "and no score."
         )
-    if max(shares) > LARGEST_SHARE:
+    if max(fractions) > LARGEST_FRACTION:
         raise HaustraError(
-            f"{where}: {max(shares):g} is in pixels. Divide by the picture's width and height."
+            f"{where}: {max(fractions):g} is in pixels. Divide by the image's width and height."
         )
     if index < 0 or not index.is_integer() or (names and int(index) not in names):
         raise HaustraError(f"{where}: there is no class {index:g}. Number the classes from 0, and name each.")
-    corners = from_centre(*shares) if len(shares) == 4 else around(shares)
+    corners = from_centre(*fractions) if len(fractions) == 4 else around(fractions)
     return Box(corners, names.get(int(index), str(int(index))))

@@ -7,20 +7,20 @@ import cv2
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.labels.entries import Box, Entry, around
+from haustra.labels.annotations import Box, ImageAnnotation, around
 from haustra.labels.tree import MASK_ENDING
 from haustra.labels.types import MERGED_CLASS
 from haustra.video.images import read_image
 
-SPECK_SHARE = 0.0002  # Of the picture. Smaller parts are slips of the pen, or JPEG's ringing.
+SPECK_FRACTION = 0.0002  # Of the image. Smaller parts are slips of the pen, or JPEG's ringing.
 JPEG_NOISE = 32  # Black comes back from JPEG as values up to about this.
 JPEG_ONE = 3  # And a mask of 0 and 1 as values up to this.
 MOST_VALUES = 8
 MOST_PARTS = 100  # Even polyposis shows fewer in one view.
-WIDEST_CUT = 0.04  # Of the picture's side: a snare wire, with the margin that people leave round it.
-SEAM_SHARE = 0.8  # A cut runs right across the smaller part, where two neighbours meet at a waist.
+WIDEST_CUT = 0.04  # Of the image's side: a snare wire, with the margin that people leave round it.
+SEAM_FRACTION = 0.8  # A cut runs right across the smaller part, where two neighbours meet at a waist.
 SEAM_PER_GAP = 3.0
-FLAT_SHARE = 0.5  # Of a mask's pixels, at least this many equal the next. A photograph's seldom do.
+FLAT_FRACTION = 0.5  # Of a mask's pixels, at least this many equal the next. A photograph's seldom do.
 BKAI_CLASSES = ("neoplastic", "non-neoplastic")  # Red and green.
 
 
@@ -28,7 +28,7 @@ def mask_names(path: Path) -> tuple[str, ...]:
     return MASK_ENDING.sub("", path.stem), path.stem
 
 
-def read_mask(path: Path) -> list[Entry]:
+def read_mask(path: Path) -> list[ImageAnnotation]:
     """A red part is of the class `neoplastic` and a green one `non-neoplastic`, as in BKAI NeoPolyp."""
     rgb = read_image(path)
     red, green, blue = cv2.split(rgb)
@@ -36,10 +36,10 @@ def read_mask(path: Path) -> list[Entry]:
     top = int(level.max())
     mask = (level > _threshold(level, path.suffix.lower() in (".jpg", ".jpeg"))).view(np.uint8)
     outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    parts = [each[:, 0] for each in outlines[::-1] if _pixels(each) >= SPECK_SHARE * mask.size]
+    parts = [each[:, 0] for each in outlines[::-1] if _pixels(each) >= SPECK_FRACTION * mask.size]
     soft = cv2.countNonZero(cv2.inRange(level, top // 4, 3 * top // 4)) / mask.size
-    if len(parts) > MOST_PARTS or (soft > 0.1 and (level[:, 1:] == level[:, :-1]).mean() < FLAT_SHARE):
-        raise HaustraError(f"{path}: this looks like a picture, not a mask. Paint the polyps white on black.")
+    if len(parts) > MOST_PARTS or (soft > 0.1 and (level[:, 1:] == level[:, :-1]).mean() < FLAT_FRACTION):
+        raise HaustraError(f"{path}: this looks like an image, not a mask. Paint the polyps white on black.")
     if mask[[0, 0, -1, -1], [0, -1, 0, -1]].all():
         raise HaustraError(f"{path}: its background is not black. Paint the polyps white on black.")
     boxes = []
@@ -47,7 +47,7 @@ def read_mask(path: Path) -> list[Entry]:
         left, upper, right, lower = map(int, around(outline.ravel().tolist()))
         window = np.s_[upper : lower + 1, left : right + 1]
         boxes.append(Box([left, upper, right + 1, lower + 1], _class(cv2.mean(rgb[window], mask[window]))))
-    return [Entry(path, mask_names(path), boxes, mask.shape[::-1])]
+    return [ImageAnnotation(path, mask_names(path), boxes, mask.shape[::-1])]
 
 
 def _threshold(level: np.ndarray, is_jpeg: bool) -> int:
@@ -94,4 +94,6 @@ def _is_cut(smaller: np.ndarray, larger: np.ndarray, widest_px: float) -> bool:
         return False
     seam = smaller[gaps <= 1.25 * gaps.min() + 1]
     along = np.linalg.svd(seam - seam.mean(axis=0), full_matrices=False)[2][0]
-    return bool(np.ptp(seam @ along) >= max(SEAM_SHARE * np.ptp(smaller @ along), SEAM_PER_GAP * gaps.min()))
+    return bool(
+        np.ptp(seam @ along) >= max(SEAM_FRACTION * np.ptp(smaller @ along), SEAM_PER_GAP * gaps.min())
+    )

@@ -1,10 +1,10 @@
-"""Boxes in a table: one table for many pictures, or one for each."""
+"""Boxes in a table: one table for many images, or one for each."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from haustra.labels.entries import Box, Entry, NotLabelsError, from_centre, from_corner
+from haustra.labels.annotations import Box, ImageAnnotation, NotLabelsError, from_centre, from_corner
 from haustra.labels.types import MERGED_CLASS
 from haustra.labels.words import CLEAR_WORDS, PATIENT_COLUMN
 from haustra.storage.tables import Columns, MissingColumnsError, Row, plain_name, read_table, refuse_thousands
@@ -54,55 +54,58 @@ OPTIONAL = {
     **PATIENT_COLUMN,
 }
 BESIDE_CORNERS = {"image_width": ("img_width", "width"), "image_height": ("img_height", "height")}
-LARGEST_SHARE = 1.5  # No box in pixels ends before this.
+LARGEST_FRACTION = 1.5  # No box in pixels ends before this.
 BLANK = ("", "na", "nan", "null", "none")
 
 
-def read_box_table(path: Path) -> list[Entry]:
+def read_box_table(path: Path) -> list[ImageAnnotation]:
     for columns, corners in STYLES:
         with suppress(MissingColumnsError):
             rows = read_table(path, columns, OPTIONAL | (BESIDE_CORNERS if columns is CORNERS else {}))
-            return _entries(path, rows, columns, corners)
+            return _annotations(path, rows, columns, corners)
     raise NotLabelsError(
         f"{path}: it has no columns for a box. "
         "Name them xmin, ymin, xmax, ymax; or x, y, width, height; or cx, cy, width, height."
     )
 
 
-def _entries(
+def _annotations(
     path: Path, rows: list[Row], columns: Columns, corners: Callable[..., list[float]]
-) -> list[Entry]:
+) -> list[ImageAnnotation]:
     if any(row.number("score", 1) != 1 for row in rows):
         raise NotLabelsError(
             f"{path}: it has scores, so it holds detections. Remove that column if they are true."
         )
     values = [_coordinates(row, columns) for row in rows]
-    in_shares = all(value <= LARGEST_SHARE for box in values for value in box)
-    if not in_shares:
+    normalized = all(value <= LARGEST_FRACTION for box in values for value in box)
+    if not normalized:
         refuse_thousands(rows, [*columns, "image_width", "image_height"])
     elif columns is CORNER and any(values):
         raise rows[0].error("x and y may be a corner or the centre. Name them cx and cy, or give pixels.")
     named = next((column for column in ("image", "image_id") if any(column in row.cells for row in rows)), "")
-    entries = {} if named else {path.stem: Entry(path, (path.stem,))}
+    annotations = {} if named else {path.stem: ImageAnnotation(path, (path.stem,))}
     for row, box in zip(rows, values, strict=True):
         if not (name := row.text(named) if named else path.stem):
-            raise row.error("it names no picture. Fill in the file's name on every row.")
-        entry = entries.setdefault(name, Entry(path, (name,)))
-        if entry.group not in ("", row.text("patient") or entry.group):
-            raise row.error("an earlier row gives this picture to another patient. Correct one of them.")
+            raise row.error("it names no image. Fill in the file's name on every row.")
+        annotation = annotations.setdefault(name, ImageAnnotation(path, (name,)))
+        if annotation.group not in ("", row.text("patient") or annotation.group):
+            raise row.error("an earlier row gives this image to another patient. Correct one of them.")
         size = row.number("image_width", 0), row.number("image_height", 0)
-        entry.size, entry.in_shares = size if min(size) > 0 else entry.size, in_shares
-        entry.group, entry.centre = row.text("patient") or entry.group, row.text("centre") or entry.centre
+        annotation.size, annotation.normalized = size if min(size) > 0 else annotation.size, normalized
+        annotation.group, annotation.centre = (
+            row.text("patient") or annotation.group,
+            row.text("centre") or annotation.centre,
+        )
         if row.text("sequence"):
-            entry.sequence, entry.frame = row.text("sequence"), int(row.number("frame"))
+            annotation.sequence, annotation.frame = row.text("sequence"), int(row.number("frame"))
         if box:
             label = row.text("class") or row.text("class_id") or MERGED_CLASS
-            entry.boxes.append(Box(corners(*box), label, row.text("polyp_id")))
-    return list(entries.values())
+            annotation.boxes.append(Box(corners(*box), label, row.text("polyp_id")))
+    return list(annotations.values())
 
 
 def _coordinates(row: Row, columns: Columns) -> list[float]:
-    """Empty for a row that says its picture is polyp-free."""
+    """Empty for a row that says its image is polyp-free."""
     label = plain_name(row.text("class"))
     if label in CLEAR_WORDS:
         return []

@@ -3,7 +3,7 @@
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
-from haustra.labels.entries import Box, Entry
+from haustra.labels.annotations import Box, ImageAnnotation
 from haustra.labels.finder import base_name
 from haustra.labels.formats.markup import text_of
 from haustra.labels.formats.numbers import number, stated_size
@@ -13,7 +13,7 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 KUMC_UNSORTED = ("train2019", "Annotation")  # All its videos lie in one folder; only `path` tells them apart.
 
 
-def read_voc(path: Path, root: Element) -> list[Entry]:
+def read_voc(path: Path, root: Element) -> list[ImageAnnotation]:
     boxes = [
         Box(
             [number(text_of(each, f"bndbox/{corner}"), path, corner) for corner in CORNERS],
@@ -24,10 +24,10 @@ def read_voc(path: Path, root: Element) -> list[Entry]:
     ]
     # Files get renamed in pairs, and `filename` is then stale, so the label's own name comes first.
     names = tuple(filter(None, (path.stem, base_name(text_of(root, "filename")))))
-    entry = Entry(
+    annotation = ImageAnnotation(
         path, names, boxes, stated_size(text_of(root, "size/width"), text_of(root, "size/height"), path)
     )
     if path.absolute().parts[-3:-1] == KUMC_UNSORTED:
         video = PureWindowsPath(text_of(root, "path")).parts[1:-1][-3:]
-        entry.group, entry.centre = "-".join(("kumc", *video)) * bool(video), "kumc"
-    return [entry]
+        annotation.group, annotation.centre = "-".join(("kumc", *video)) * bool(video), "kumc"
+    return [annotation]

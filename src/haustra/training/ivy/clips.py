@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 import cv2
 import numpy as np
 
-from haustra.labels.footage import Stretch
+from haustra.labels.footage import Interval
 from haustra.progress import progress
 from haustra.threads import cores, map_ahead
 from haustra.training.ivy.samples import Sample, Triplet, packed
@@ -23,7 +23,7 @@ LONGEST_STEP = 1.5  # In frame periods; a longer one is a gap.
 SAME_SHOT_CORRELATION = 0.85  # Of two frames' coarse brightness; below it lies a cut or a jump.
 
 
-def draw_clips(stretches: Sequence[Stretch], side_px: int) -> tuple[list[Sample], list[Triplet]]:
+def draw_clips(stretches: Sequence[Interval], side_px: int) -> tuple[list[Sample], list[Triplet]]:
     """Frames from the clear stretches, and triplets from all of them."""
     frames = sum(stretch.duration_s * stretch.source.rate_hz for stretch in stretches)
     total_s = sum(stretch.duration_s for stretch in stretches)
@@ -35,11 +35,11 @@ def draw_clips(stretches: Sequence[Stretch], side_px: int) -> tuple[list[Sample]
     ]
     length = max(DECODED_FRAMES // len(places), 3) if frames > DECODED_FRAMES else DECODED_FRAMES
 
-    def read(place: tuple[Stretch, float]) -> list[tuple[float, Sample, Triplet | None]]:
+    def read(place: tuple[Interval, float]) -> list[tuple[float, Sample, Triplet | None]]:
         return list(_picks(islice(_inside(*place), length), place[0].source.rate_hz, side_px))
 
-    clear: dict[tuple[Stretch, float], Sample] = {}  # Two bursts can start at one key frame.
-    triplets: dict[tuple[Stretch, float], Triplet] = {}
+    clear: dict[tuple[Interval, float], Sample] = {}  # Two bursts can start at one key frame.
+    triplets: dict[tuple[Interval, float], Triplet] = {}
     with progress("Reading video", len(places)) as advance:
         for (stretch, _), picks in zip(places, map_ahead(read, places, cores()), strict=True):
             for time_s, sample, triplet in picks:
@@ -51,7 +51,7 @@ def draw_clips(stretches: Sequence[Stretch], side_px: int) -> tuple[list[Sample]
     return list(clear.values()), list(triplets.values())
 
 
-def _inside(stretch: Stretch, from_s: float) -> Iterator[Frame]:
+def _inside(stretch: Interval, from_s: float) -> Iterator[Frame]:
     for frame in stretch.source.frames_from(from_s):
         if frame.time_s >= stretch.end_s:
             return

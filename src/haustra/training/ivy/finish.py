@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from haustra.detection.boxes import LOWEST_SCORE, distinct
-from haustra.detection.metrics import Matches
+from haustra.evaluation.matching import Matches
 from haustra.progress import log
 from haustra.runtime.model import ModelInfo
 from haustra.storage.files import replacing

@@ -15,7 +15,7 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
-from haustra.detection.metrics import Matches
+from haustra.evaluation.matching import Matches
 from haustra.progress import progress
 from haustra.storage.files import replacing
 from haustra.threads import map_ahead

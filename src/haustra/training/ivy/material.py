@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from haustra.errors import HaustraError
-from haustra.labels.footage import Stretch
+from haustra.labels.footage import Interval
 from haustra.labels.splits import MORE_PATIENTS, split
 from haustra.labels.types import Labels, refuse_fatal
 from haustra.progress import log
@@ -20,7 +20,7 @@ class Material:
 
 
 def gather(
-    stills: Labels, footage: Sequence[Stretch], validation: Labels | None, side_px: int, seed: int
+    stills: Labels, footage: Sequence[Interval], validation: Labels | None, side_px: int, seed: int
 ) -> Material:
     """Without `validation`, some stills and clear recordings are held out. A leak is refused."""
     parts = split(stills.images, footage, validation.images if validation else None, seed)

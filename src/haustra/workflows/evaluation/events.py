@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.detection.events import CURVE_THRESHOLDS, Events
-from haustra.detection.figures import defined
-from haustra.detection.statistics import Estimate, bootstrap, differences
 from haustra.errors import HaustraError
-from haustra.labels.footage import Stretch
+from haustra.evaluation.bootstrap import Estimate, bootstrap, defined, differences
+from haustra.evaluation.events import CURVE_THRESHOLDS, Events
+from haustra.labels.footage import Interval
 from haustra.video.sources import Source
-from haustra.workflows.evaluation.systems import System
+from haustra.workflows.evaluation.predictors import Predictor
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,17 @@ class EventEvaluation:
     difference: dict[str, Estimate] | None
 
 
-def _events(stretches: Sequence[Stretch], system: System) -> Events:
-    by_source: dict[Source, list[Stretch]] = {}
-    for stretch in stretches:
-        by_source.setdefault(stretch.source, []).append(stretch)
+def _events(intervals: Sequence[Interval], system: Predictor) -> Events:
+    by_source: dict[Source, list[Interval]] = {}
+    for interval in intervals:
+        by_source.setdefault(interval.source, []).append(interval)
     thresholds = sorted({*CURVE_THRESHOLDS, system.threshold})
     videos = zip(by_source.values(), system.on_videos(list(by_source)), strict=True)
     return Events.joined([Events.of(own, sightings, thresholds) for own, sightings in videos])
 
 
 def _curve(events: Events) -> list[dict[str, float | None]]:
-    once = np.ones(len(events.stretches))
+    once = np.ones(len(events.intervals))
     return [
         {"threshold": threshold}
         | {name: defined(figure(once)) for name, figure in events.statistics(threshold).items()}
@@ -46,15 +45,15 @@ def _curve(events: Events) -> list[dict[str, float | None]]:
 
 
 def evaluate_events(
-    footage: Sequence[Stretch], system: System, against: System | None, out: Path | None
+    footage: Sequence[Interval], system: Predictor, against: Predictor | None, out: Path | None
 ) -> EventEvaluation:
-    if not (stretches := [stretch for stretch in footage if stretch.label != "unlabelled"]):
+    if not (intervals := [interval for interval in footage if interval.label != "unlabelled"]):
         raise HaustraError("The sheet labels no time as polyp or clear.")
-    events = _events(stretches, system)
-    groups, figures = [stretch.group for stretch in events.stretches], events.statistics(system.threshold)
+    events = _events(intervals, system)
+    groups, figures = [interval.group for interval in events.intervals], events.statistics(system.threshold)
     curves, difference = {"this system": _curve(events)}, None
     if against:
-        other = _events(stretches, against)
+        other = _events(intervals, against)
         curves["compared system"] = _curve(other)
         difference = bootstrap(differences(figures, other.statistics(against.threshold)), groups)
     evaluation = EventEvaluation(

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from haustra.labels.footage import Stretch
+from haustra.labels.footage import Interval
 from haustra.labels.patients import patient_key
 from haustra.labels.types import LabelledImage
 
 
 @dataclass(frozen=True)
-class Census:
+class DatasetSummary:
     groups: int
     """Patients, or recordings where the patient is unknown."""
     images: int
@@ -23,17 +23,19 @@ class Census:
     """Of video, by label."""
 
     @classmethod
-    def of(cls, images: Sequence[LabelledImage], footage: Sequence[Stretch]) -> "Census":
-        groups = {image.group or image.sequence for image in images} | {stretch.group for stretch in footage}
+    def of(cls, images: Sequence[LabelledImage], footage: Sequence[Interval]) -> "DatasetSummary":
+        groups = {image.group or image.sequence for image in images} | {
+            interval.group for interval in footage
+        }
         return cls(
             groups=len(set(map(patient_key, groups)) - {""}),
             images=len(images),
             ungrouped_images=sum(not (image.group or image.sequence) for image in images),
             clear_images=sum(not image.classes for image in images),
             boxes=dict(Counter(name for image in images for name in image.classes)),
-            videos=len({id(stretch.source) for stretch in footage}),
+            videos=len({id(interval.source) for interval in footage}),
             minutes={
-                label: sum(stretch.duration_s for stretch in footage if stretch.label == label) / 60
+                label: sum(interval.duration_s for interval in footage if interval.label == label) / 60
                 for label in ("clear", "polyp", "unlabelled")
             },
         )

@@ -6,31 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from haustra.detection.detector import Sighting
-from haustra.detection.statistics import Statistic, weighted_mean, weighted_median
 from haustra.detection.tracker import Finding, Tracker
-from haustra.labels.footage import Stretch
+from haustra.evaluation.bootstrap import Statistic, weighted_mean, weighted_median
+from haustra.labels.footage import Interval
 
 CURVE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """What the tracker did in each labelled stretch. Arrays are (stretches, thresholds)."""
+    """What the tracker did in each labelled interval. Arrays are (intervals, thresholds)."""
 
-    stretches: Sequence[Stretch]
+    intervals: Sequence[Interval]
     thresholds: Sequence[float]
     delay_s: np.ndarray
-    """From the stretch's start until a finding was on the screen; infinite if none was."""
+    """From the interval's start until a finding was on the screen; infinite if none was."""
     new_findings: np.ndarray
 
     @classmethod
     def of(
-        cls, stretches: Sequence[Stretch], sightings: Iterable[Sighting], thresholds: Sequence[float]
+        cls, intervals: Sequence[Interval], sightings: Iterable[Sighting], thresholds: Sequence[float]
     ) -> "Events":
         """For one video. A tracker runs at each threshold. As live, an alarm counts once it is confirmed."""
-        shape = (len(stretches), len(thresholds))
+        shape = (len(intervals), len(thresholds))
         delay_s, new_findings = np.full(shape, np.inf), np.zeros(shape)
-        starts_s, ends_s = np.array([(stretch.start_s, stretch.end_s) for stretch in stretches]).T
+        starts_s, ends_s = np.array([(interval.start_s, interval.end_s) for interval in intervals]).T
         trackers, known = [Tracker(threshold) for threshold in thresholds], set[Finding]()
         for sighting in sightings:
             time_s = sighting.frame.time_s
@@ -41,12 +41,12 @@ class Events:
                     new_findings[now, column] += len(shown - known)
                     known |= shown
                 tracker.ended()
-        return cls(stretches, thresholds, delay_s, new_findings)
+        return cls(intervals, thresholds, delay_s, new_findings)
 
     @classmethod
     def joined(cls, parts: Sequence["Events"]) -> "Events":
         return cls(
-            [stretch for part in parts for stretch in part.stretches],
+            [interval for part in parts for interval in part.intervals],
             parts[0].thresholds,
             np.vstack([part.delay_s for part in parts]),
             np.vstack([part.new_findings for part in parts]),
@@ -54,11 +54,13 @@ class Events:
 
     @property
     def polyps(self) -> np.ndarray:
-        return np.array([stretch.label == "polyp" for stretch in self.stretches])
+        return np.array([interval.label == "polyp" for interval in self.intervals])
 
     @property
     def clear_minutes(self) -> np.ndarray:
-        return np.array([stretch.duration_s / 60 * (stretch.label == "clear") for stretch in self.stretches])
+        return np.array(
+            [interval.duration_s / 60 * (interval.label == "clear") for interval in self.intervals]
+        )
 
     def statistics(self, threshold: float) -> dict[str, Statistic]:
         column, polyps, minutes = self.thresholds.index(threshold), self.polyps, self.clear_minutes

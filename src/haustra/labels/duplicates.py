@@ -1,4 +1,4 @@
-"""Near-duplicate pictures: copies that were scaled, saved again or cropped to the field of view."""
+"""Near-duplicate images: copies that were scaled, saved again or cropped to the field of view."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,14 +14,14 @@ from haustra.video.field import find_field
 from haustra.video.images import read_image
 from haustra.video.picture import RgbPicture, cropped
 
-MARGIN = 0.15  # Of the field, on each side: its corners, insets and text are alike in every picture.
+MARGIN = 0.15  # Of the field, on each side: its corners, insets and text are alike in every image.
 THUMBNAIL_PX = 32
 FREQUENCIES = 10
 LEAST_DETAIL = 100.0  # A blank screen or a red-out has less, and resembles every other.
-ALIKE_COSINE = 0.93  # In public sets, different views reach 0.85, and scaled or recompressed copies 0.97.
+DUPLICATE_COSINE = 0.93  # In public sets, different views reach 0.85, and scaled or recompressed copies 0.97.
 SORTINGS, SORT_BITS, NEIGHBOURS = 32, 48, 3
 
-# Weighting by frequency keeps the fall of light into the lumen, which all pictures share, from deciding.
+# Weighting by frequency keeps the fall of light into the lumen, which all images fraction, from deciding.
 _WEIGHTS = np.hypot(*np.indices((FREQUENCIES, FREQUENCIES))).astype(np.float32)
 
 
@@ -38,7 +38,7 @@ def fingerprint(rgb: np.ndarray) -> np.ndarray:
 
 
 def fingerprints(paths: Sequence[Path]) -> tuple[np.ndarray, list[Fault]]:
-    """A row for each picture, and a fault for each that does not decode."""
+    """A row for each image, and a fault for each that does not decode."""
 
     def read(path: Path) -> np.ndarray | Fault:
         try:
@@ -47,7 +47,7 @@ def fingerprints(paths: Sequence[Path]) -> tuple[np.ndarray, list[Fault]]:
             return Fault.of(path, error)
 
     prints, faults = np.zeros((len(paths), _WEIGHTS.size), np.float32), []
-    with progress("Comparing pictures", len(paths)) as advance:
+    with progress("Comparing images", len(paths)) as advance:
         for at, result in enumerate(map_ahead(read, paths, cores())):
             if isinstance(result, Fault):
                 faults.append(result)
@@ -57,11 +57,11 @@ def fingerprints(paths: Sequence[Path]) -> tuple[np.ndarray, list[Fault]]:
     return prints, faults
 
 
-def alike_pairs(prints: np.ndarray) -> np.ndarray:
+def duplicate_pairs(prints: np.ndarray) -> np.ndarray:
     """(pairs, 2) row numbers, the lower first, in n log n time.
 
     Alike rows fall on the same side of most random planes (Charikar, STOC 2002), so sorting by those sides
-    makes neighbours of them. Many copies of one picture are linked in a chain, not each to each.
+    makes neighbours of them. Many copies of one image are linked in a chain, not each to each.
     """
     random, found = np.random.default_rng(0), np.zeros(0, np.int64)
     for _ in range(SORTINGS):
@@ -69,7 +69,7 @@ def alike_pairs(prints: np.ndarray) -> np.ndarray:
         order = np.lexsort((random.random(len(prints)), *np.packbits(sides, axis=1).T[::-1]))
         ranked = prints[order]
         for step in range(1, NEIGHBOURS + 1):
-            at = np.flatnonzero(np.einsum("ij,ij->i", ranked[:-step], ranked[step:]) > ALIKE_COSINE)
+            at = np.flatnonzero(np.einsum("ij,ij->i", ranked[:-step], ranked[step:]) > DUPLICATE_COSINE)
             low, high = np.sort([order[at], order[at + step]], axis=0)
             found = np.append(found, low * len(prints) + high)
     return np.column_stack(np.divmod(np.unique(found), max(len(prints), 1)))

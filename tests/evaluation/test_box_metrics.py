@@ -4,9 +4,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from haustra.detection.boxes import NOTHING, Detections, distinct, leading
-from haustra.detection.figures import FrameFigures
-from haustra.detection.metrics import Matches
-from haustra.detection.statistics import bootstrap
+from haustra.evaluation.bootstrap import bootstrap
+from haustra.evaluation.matching import Matches
+from haustra.evaluation.metrics import BoxMetrics
 
 BOX = np.array([[0.0, 0, 10, 10]])
 NO_BOX = np.zeros((0, 4))
@@ -51,14 +51,14 @@ def test_ap_agrees_with_pycocotools(seed):
     )
     reference = COCOeval(coco, coco.loadRes(results), "bbox")
     reference.evaluate(), reference.accumulate(), reference.summarize()
-    figures = FrameFigures.of(Matches.of(truths, detections), 0.5)
+    figures = BoxMetrics.of(Matches.of(truths, detections), 0.5)
     assert (figures.ap50_95, figures.ap50) == pytest.approx(reference.stats[:2], abs=1e-9)
 
 
 def test_a_subset_scores_as_it_would_alone():
     truths, detections = random_test_set(0)
-    subset = FrameFigures.of(Matches.of(truths, detections), 0.5, np.arange(40) < 25)
-    assert subset == FrameFigures.of(Matches.of(truths[:25], detections[:25]), 0.5)
+    subset = BoxMetrics.of(Matches.of(truths, detections), 0.5, np.arange(40) < 25)
+    assert subset == BoxMetrics.of(Matches.of(truths[:25], detections[:25]), 0.5)
 
 
 def test_sensitivity_is_read_where_the_false_share_allows():
@@ -68,7 +68,7 @@ def test_sensitivity_is_read_where_the_false_share_allows():
 
 
 def test_with_no_polyp_ap_is_undefined_and_false_positives_are_not():
-    figures = FrameFigures.of(Matches.of([NO_BOX] * 4, [found(BOX, [0.9]), *[NOTHING] * 3]), 0.5)
+    figures = BoxMetrics.of(Matches.of([NO_BOX] * 4, [found(BOX, [0.9]), *[NOTHING] * 3]), 0.5)
     assert (figures.ap50, figures.sensitivity, figures.false_share) == (None, None, 0.25)
 
 

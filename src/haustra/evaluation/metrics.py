@@ -1,19 +1,15 @@
 """The headline figures of a test set, as plain numbers. An undefined one is None."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from haustra.detection.metrics import IOU_LEVELS, TOLERATED_FALSE_SHARE, Matches
-
-
-def defined(value: float | np.ndarray) -> float | None:
-    return float(value) if math.isfinite(value) else None
+from haustra.evaluation.bootstrap import defined
+from haustra.evaluation.matching import IOU_LEVELS, TOLERATED_FALSE_RATE, Matches
 
 
 @dataclass(frozen=True)
-class FrameFigures:
+class BoxMetrics:
     images: int
     clear_images: int
     boxes: int
@@ -21,14 +17,14 @@ class FrameFigures:
     ap50_95: float | None
     threshold: float
     sensitivity: float | None
-    """The share of true boxes found at IoU 0.5, at the threshold."""
+    """The fraction of true boxes found at IoU 0.5, at the threshold."""
     false_share: float | None
-    """The share of polyp-free images with a box, at the threshold."""
+    """The fraction of polyp-free images with a box, at the threshold."""
     sensitivity_at_5_percent: float | None
     """At the threshold that leaves a false box on 5% of the polyp-free images."""
 
     @classmethod
-    def of(cls, matches: Matches, threshold: float, chosen: np.ndarray | None = None) -> "FrameFigures":
+    def of(cls, matches: Matches, threshold: float, chosen: np.ndarray | None = None) -> "BoxMetrics":
         """Of all the images, or of those that the mask `chosen` marks."""
         chosen = np.ones(len(matches.top_scores), bool) if chosen is None else chosen
         return cls(
@@ -39,6 +35,6 @@ class FrameFigures:
             defined(matches.average_precision(chosen, len(IOU_LEVELS))),
             threshold,
             defined(matches.sensitivity(threshold, chosen)),
-            defined(matches.false_share(threshold, chosen)),
-            defined(matches.sensitivity_at(TOLERATED_FALSE_SHARE, chosen)),
+            defined(matches.false_positive_rate(threshold, chosen)),
+            defined(matches.sensitivity_at(TOLERATED_FALSE_RATE, chosen)),
         )

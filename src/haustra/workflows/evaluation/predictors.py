@@ -6,7 +6,7 @@ from typing import Protocol
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections
 from haustra.detection.detector import Detector, Sighting
-from haustra.detection.foreign import VideoDetections, read_for_images
+from haustra.detection.external import VideoDetections, read_for_images
 from haustra.errors import HaustraError
 from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.types import LabelledImage, sequences
@@ -15,7 +15,7 @@ from haustra.video.images import read_image
 from haustra.video.picture import Frame, RgbPicture
 from haustra.video.sources import Source
 
-FOREIGN_THRESHOLD = 0.5
+EXTERNAL_THRESHOLD = 0.5
 
 
 def as_frames(images: Iterable[LabelledImage]) -> Iterator[Frame]:
@@ -23,7 +23,7 @@ def as_frames(images: Iterable[LabelledImage]) -> Iterator[Frame]:
         yield Frame(index, index / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
 
 
-class System(Protocol):
+class Predictor(Protocol):
     threshold: float
 
     def on_images(self, images: Sequence[LabelledImage]) -> list[Detections]: ...
@@ -31,7 +31,7 @@ class System(Protocol):
     def on_videos(self, sources: Sequence[Source]) -> Iterator[Iterable[Sighting]]: ...
 
 
-class OurModel:
+class ModelPredictor:
     """Runs the same code as `detect`."""
 
     def __init__(self, model: Path | None, device: str) -> None:
@@ -63,8 +63,8 @@ class OurModel:
             yield from map(counted, sources)
 
 
-class Foreign:
-    threshold = FOREIGN_THRESHOLD
+class ExternalPredictor:
+    threshold = EXTERNAL_THRESHOLD
 
     def __init__(self, path: Path) -> None:
         self._path = path

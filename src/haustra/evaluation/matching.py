@@ -10,7 +10,7 @@ from haustra.detection.boxes import Detections, ious
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)
 RECALL_LEVELS = np.linspace(0, 1, 101)
 BOXES_PER_IMAGE = 100  # As in COCO.
-TOLERATED_FALSE_SHARE = 0.05
+TOLERATED_FALSE_RATE = 0.05
 
 
 def match(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -88,28 +88,30 @@ class Matches:
         return float(np.mean(precisions))
 
     def sensitivity(self, thresholds: np.ndarray | float, weights: np.ndarray | None = None) -> np.ndarray:
-        """The share of true boxes found at IoU 0.5."""
-        return share_reaching(self.true_scores, thresholds, self._weights(weights)[self.true_images])
+        """The fraction of true boxes found at IoU 0.5."""
+        return fraction_reaching(self.true_scores, thresholds, self._weights(weights)[self.true_images])
 
-    def false_share(self, thresholds: np.ndarray | float, weights: np.ndarray | None = None) -> np.ndarray:
-        """The share of polyp-free images with a box."""
-        return share_reaching(self.top_scores, thresholds, self._weights(weights) * self.clear)
+    def false_positive_rate(
+        self, thresholds: np.ndarray | float, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The fraction of polyp-free images with a box."""
+        return fraction_reaching(self.top_scores, thresholds, self._weights(weights) * self.clear)
 
-    def sensitivity_at(self, false_share: float, weights: np.ndarray | None = None) -> float:
-        """The best sensitivity with boxes on at most `false_share` of the polyp-free images."""
-        lowest = self._lowest_threshold(false_share, weights)
+    def sensitivity_at(self, rate: float, weights: np.ndarray | None = None) -> float:
+        """The best sensitivity with boxes on at most `rate` of the polyp-free images."""
+        lowest = self._lowest_threshold(rate, weights)
         return float(self.sensitivity(lowest, weights)) if self._weights(weights) @ self.clear else np.nan
 
-    def _lowest_threshold(self, false_share: float, weights: np.ndarray | None = None) -> float:
+    def _lowest_threshold(self, rate: float, weights: np.ndarray | None = None) -> float:
         """Infinite if no box's score will do, or if no image is polyp-free."""
-        return float(self.scores[self.false_share(self.scores, weights) <= false_share].min(initial=np.inf))
+        return float(self.scores[self.false_positive_rate(self.scores, weights) <= rate].min(initial=np.inf))
 
     def operating_point(self) -> float:
         """`best_threshold`, raised if need be to leave 95% of the polyp-free images without a box.
 
         Most of a procedure is polyp-free, so F1 on a test set understates what false boxes cost.
         """
-        quiet = self._lowest_threshold(TOLERATED_FALSE_SHARE)
+        quiet = self._lowest_threshold(TOLERATED_FALSE_RATE)
         return max(self.best_threshold(), quiet if np.isfinite(quiet) else 0.0)
 
     def best_threshold(self) -> float:
@@ -118,8 +120,8 @@ class Matches:
         return float(self.scores[f1.argmax()]) if self.hits.any() else 0.5
 
 
-def share_reaching(scores: np.ndarray, thresholds: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
-    """The weighted share of `scores` at or above each threshold; NaN if there are none."""
+def fraction_reaching(scores: np.ndarray, thresholds: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
+    """The weighted fraction of `scores` at or above each threshold; NaN if there are none."""
     order = np.argsort(scores)
     above = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
     return above[np.searchsorted(scores[order], thresholds)] / (above[0] or np.nan)
