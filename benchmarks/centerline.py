@@ -16,9 +16,10 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from haustra.colon.anatomy import MAX_GAP_MM, evenly
+from haustra.colon.anatomy import MAX_GAP_MM
 from haustra.colon.extraction import extract_colon
 from haustra.colon.scans import read_scan
+from haustra.geometry.curves import evenly
 from haustra.storage.tables import read_table
 
 PEER = """

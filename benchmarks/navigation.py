@@ -14,12 +14,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from haustra.colon.anatomy import SEGMENTS
+from haustra.evaluation.tip import score
+from haustra.geometry.curves import Curve
+from haustra.geometry.registration import register_points
 from haustra.navigation.learning import train_model
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.plan import MODEL_FILE, Plan
-from haustra.navigation.scoring import score
-from haustra.scope.curve import Curve
-from haustra.scope.registration import register_points
 from haustra.simulation.mechanics import Mechanics
 from haustra.simulation.procedure import simulate_procedure
 from haustra.simulation.sensors import Tracker, measure

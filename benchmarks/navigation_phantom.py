@@ -15,8 +15,9 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from haustra.colon.anatomy import Colon, evenly, nearest_arc
+from haustra.colon.anatomy import Colon
 from haustra.colon.landmarks import find_junctions
+from haustra.geometry.curves import evenly, nearest_arc
 from haustra.navigation.learning import train_model
 from haustra.scope.reading import read_recording
 from haustra.storage.files import number_order

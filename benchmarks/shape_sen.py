@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from haustra.evaluation.shape import leave_one_out
 from haustra.scope.formats.phantom import NOT_IN_PAPER
 from haustra.scope.reading import read_recording
-from haustra.shape.evaluation import leave_one_out
 from haustra.shape.methods import FITS, load_estimator
 from haustra.workflows.shape import PROTOCOLS, fit_function
 

@@ -5,9 +5,9 @@ python tools/build_demo.py
 
 import numpy as np
 
+from haustra.geometry.registration import register_points
 from haustra.navigation.learning import train_model
 from haustra.navigation.plan import Plan
-from haustra.scope.registration import register_points
 from haustra.simulation.procedure import simulate_procedure
 from haustra.simulation.synthetic import synthetic_colon
 from haustra.workflows.demo import FORMAT, PLAN, WITHDRAWAL

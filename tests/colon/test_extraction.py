@@ -3,10 +3,11 @@ import pytest
 from drawn_colons import COLON, LUNG_MM, SPINE_MM, STOMACH_MM, colon_ct, colon_mask, draw, volume
 from scipy.spatial import KDTree
 
-from haustra.colon.anatomy import MAX_GAP_MM, SEGMENTS, evenly
+from haustra.colon.anatomy import MAX_GAP_MM, SEGMENTS
 from haustra.colon.extraction import extract_colon
 from haustra.colon.scans import read_scan
 from haustra.errors import HaustraError
+from haustra.geometry.curves import evenly
 from haustra.storage.tables import read_table
 
 TRUE = COLON.centerline

@@ -7,14 +7,16 @@ from scipy.spatial.transform import Rotation
 from small_plan import small_plan, unseen_procedure
 
 from haustra.errors import HaustraError
-from haustra.navigation.features import Features
+from haustra.evaluation.tip import score
+from haustra.geometry.curves import Curve
+from haustra.geometry.pairs import write_pairs
+from haustra.geometry.registration import register_points
+from haustra.geometry.transforms import rigid
+from haustra.navigation.features import TipFeatures
 from haustra.navigation.mixture import fit_mixture, memberships, predict
 from haustra.navigation.navigator import Navigator
-from haustra.navigation.placement import PatientFrame, register_landmarks, write_landmarks
+from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
-from haustra.navigation.scoring import score
-from haustra.scope.curve import Curve
-from haustra.scope.registration import register_points, rigid
 
 
 def run(recording=None, landmarks=True, error=None, plan=None):
@@ -113,7 +115,7 @@ def test_without_the_tips_sensor_the_interval_widens_and_then_tracking_returns(
 
 def test_the_features_memory_does_not_depend_on_the_frame_rate():
     def last(step_mm):
-        features = Features()
+        features = TipFeatures()
         tips_mm = np.arange(100, 400 + step_mm / 2, step_mm)
         return [
             features(Curve.through(np.array([[0, 0, z], [0, 0, 0.0]])), np.array([0, 0, 1.0]))
@@ -145,7 +147,7 @@ def test_landmarks_on_one_line_or_in_the_wrong_order_are_refused(tmp_path):
         (line_mm, line_mm, "one line"),
         (spread_mm, spread_mm[::-1], "miss each other"),
     ):
-        write_landmarks(tmp_path / "points.csv", list("abcd"), tracker_mm, ct_mm)
+        write_pairs(tmp_path / "points.csv", list("abcd"), tracker_mm, ct_mm)
         with pytest.raises(HaustraError, match=reason):
             register_landmarks(tmp_path / "points.csv")
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from toy_colon import toy_run
 
+from haustra.evaluation.shape import leave_one_out
 from haustra.pages.shape_report import write_shape_report
-from haustra.shape.evaluation import leave_one_out
 from haustra.shape.methods import FITS
 
 NAME = "</script><b>$run$"

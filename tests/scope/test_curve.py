@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from haustra.scope.curve import Curve, hermite_curve, scope_curve
+from haustra.geometry.curves import Curve
+from haustra.scope.curve import hermite_curve, scope_curve
 from haustra.scope.formats.phantom import SPLINE, read_block
 from haustra.scope.reading import read_recording
 from haustra.scope.recording import Anus

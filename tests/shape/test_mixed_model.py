@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from haustra.shape import mixed_model
-from haustra.shape.mixed_model import Run, robust_evidence, solve, total
+from haustra.shape.mixed_model import RunRows, robust_evidence, solve, total
 
 SPREAD, VIEWS = np.array([30.0, 30.0]), np.eye(2)[None]
 
@@ -14,7 +14,7 @@ def lines(offsets_mm, rows):
     for offset_mm, count in zip(offsets_mm, rows, strict=True):
         x = rng.normal(0, 3, (count, 1))
         targets_mm = 2 * x + offset_mm + rng.normal(size=(1, count, 3))
-        runs.append(Run(np.hstack([x, np.ones_like(x)]), targets_mm, np.full((count, 1), 3.0)))
+        runs.append(RunRows(np.hstack([x, np.ones_like(x)]), targets_mm, np.full((count, 1), 3.0)))
     return runs
 
 

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from haustra.colon.anatomy import Colon, evenly
-from haustra.scope.registration import register_points, transform_points
+from haustra.colon.anatomy import Colon
+from haustra.geometry.curves import evenly
+from haustra.geometry.registration import register_points
+from haustra.geometry.transforms import transform_points
 from haustra.simulation.forces import NODE_MM
 from haustra.simulation.mechanics import Mechanics
 from haustra.simulation.phantom import Phantom

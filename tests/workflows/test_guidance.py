@@ -16,12 +16,12 @@ from pyigtl import MessageBase
 from small_plan import small_plan, unseen_procedure
 
 from haustra.errors import HaustraError
+from haustra.geometry.registration import register_points
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.slicer import SlicerLink
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.igtl_server import IgtlServer
 from haustra.scope.reading import read_recording
-from haustra.scope.registration import register_points
 from haustra.workflows.navigate import navigate
 from haustra.workflows.plan import plan
 from haustra.workflows.simulate import simulate

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.scope.curve import Curve
+from haustra.geometry.curves import Curve
 from haustra.scope.recording import Anus
 from haustra.storage.formats import Format
 
 COLON_FORMAT = Format("haustra-colon", 1)
-STEP_MM = 2.0
 MAX_GAP_MM = 120.0  # Of collapsed lumen that is bridged: a longer one can hide a whole loop.
 SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending", "cecum")
 JUNCTIONS = ("rectosigmoid", "descending-sigmoid", "splenic flexure", "hepatic flexure", "ileocecal valve")
@@ -44,8 +43,7 @@ class Colon:
 
     @cached_property
     def anus(self) -> Anus:
-        start_mm, inside_mm = self.centerline.at(np.array([0.0, 30.0]))
-        return Anus(start_mm, (inside_mm - start_mm) / np.linalg.norm(inside_mm - start_mm))
+        return Anus.of(self.centerline)
 
     def segment_numbers(self, arc_mm: np.ndarray | float) -> np.ndarray:
         """Indices into `SEGMENTS`."""
@@ -67,17 +65,3 @@ class Colon:
         )
         centerline = Curve.through(arrays.pop("points_mm"))
         return cls(centerline, **arrays, targets=tuple(targets), notes=tuple(content["notes"]))
-
-
-def evenly(points_mm: np.ndarray, step_mm: float = STEP_MM) -> Curve:
-    """The line through `points_mm`, from end to end, with points about `step_mm` apart."""
-    curve = Curve.through(points_mm)
-    return Curve.through(
-        curve.at(np.linspace(0, curve.length_mm, round(curve.length_mm / step_mm + 0.5) + 1))
-    )
-
-
-def nearest_arc(centerline: Curve, point_mm: np.ndarray) -> tuple[float, float]:
-    """The arc of the centerline's nearest point, and the distance to it."""
-    distances_mm = np.linalg.norm(centerline.points_mm - point_mm, axis=1)
-    return float(centerline.arc_mm[distances_mm.argmin()]), float(distances_mm.min())

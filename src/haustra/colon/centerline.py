@@ -7,12 +7,11 @@ import numpy as np
 from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
-from haustra.colon.anatomy import STEP_MM, evenly
 from haustra.colon.chambers import Chambers, find_chambers
 from haustra.colon.route import find_route
 from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
-from haustra.scope.curve import Curve
+from haustra.geometry.curves import STEP_MM, Curve, evenly
 
 SMOOTHING_MM = 4.0
 THINNEST_MM = 3.0  # The radius given to a collapsed stretch.

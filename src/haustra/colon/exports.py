@@ -6,7 +6,7 @@ import numpy as np
 
 from haustra.colon.anatomy import Colon
 from haustra.colon.landmarks import LANDMARKS
-from haustra.colon.markups import Point, write_markups
+from haustra.geometry.points import Point, write_markups
 from haustra.storage.tables import write_table
 
 CURVE_EVERY_MM = 10.0  # Slicer draws a spline through the points, and is slow with many.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.colon.anatomy import JUNCTIONS, nearest_arc
-from haustra.colon.markups import read_points
+from haustra.colon.anatomy import JUNCTIONS
 from haustra.errors import HaustraError
-from haustra.scope.curve import Curve
+from haustra.geometry.curves import Curve, nearest_arc
+from haustra.geometry.points import read_points
 from haustra.storage.tables import plain_name
 
 LANDMARKS = ("anus", *JUNCTIONS, "cecum")
@@ -53,12 +53,12 @@ def find_junctions(centerline: Curve, given: Mapping[str, np.ndarray]) -> np.nda
     if (np.diff(found[~np.isnan(found)]) <= 0).any():
         raise HaustraError(f"the landmarks are out of order. From the anus they are: {', '.join(JUNCTIONS)}.")
 
-    def settle(number: int, score: np.ndarray, shares: tuple[float, float]) -> None:
-        """Put an open junction at the best score within these shares of the way between its known
+    def settle(number: int, score: np.ndarray, fractions: tuple[float, float]) -> None:
+        """Put an open junction at the best score within these fractions of the way between its known
         neighbours."""
         if np.isnan(found[number]):
             start_mm, end_mm = np.nanmax([0, *found[:number]]), np.nanmin([*found[number:], length_mm])
-            low_mm, high_mm = start_mm + (end_mm - start_mm) * np.array(shares)
+            low_mm, high_mm = start_mm + (end_mm - start_mm) * np.array(fractions)
             within = slice(np.searchsorted(arc_mm, low_mm), np.searchsorted(arc_mm, high_mm) + 1)
             found[number] = arc_mm[within][score[within].argmax()]
 

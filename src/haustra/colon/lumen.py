@@ -11,7 +11,7 @@ MASK_GRID_MM = 2.2
 MASK_FILLED = 0.7  # Over 2/3, so that a wall one voxel thick survives coarsening.
 GAS_HU = -800
 LUNG_HU = -500  # Lung, with its fine vessels, lies below this; a bowel's gas lies far below.
-LUNG_SHARE = 0.4  # In bowel gas, under 0.2 of the inner voxels are denser than CLEAR_HU.
+LUNG_FRACTION = 0.4  # In bowel gas, under 0.2 of the inner voxels are denser than CLEAR_HU.
 CLEAR_HU = -930
 TAGGED_HU = 200
 SURFACE_MM = 4.0  # The blur between gas and the fluid under it.
@@ -83,7 +83,7 @@ def _lungs(hu: np.ndarray, gas: np.ndarray) -> np.ndarray:
             continue
         inner = ndimage.minimum_filter(pieces[box] == number, 3, mode="constant")
         haze = ndimage.uniform_filter(hu[box], 3)[inner] > CLEAR_HU
-        is_lung[number] = haze.size == 0 or haze.mean() > LUNG_SHARE
+        is_lung[number] = haze.size == 0 or haze.mean() > LUNG_FRACTION
     return is_lung[pieces]
 
 

@@ -17,7 +17,7 @@ from haustra.colon.chambers import Chambers
 
 BEAM = 2  # Routes of each length that are kept at each door.
 WIDEST_BEAM = 250  # And in all.
-LENGTH_COST = 0.4  # A detour must be filled with new lumen to at least this share.
+LENGTH_COST = 0.4  # A detour must be filled with new lumen to at least this fraction.
 TURN_COST_MM = 10.0  # For a right angle.
 NECK_COST_MM = 120.0  # For a door of no width; it falls with the square of the narrowing.
 BRIDGE_COST_MM = 90.0  # In and out again must cost more than a stomach holds.

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from haustra.colon.anatomy import Colon, Target
-from haustra.colon.markups import FLIP_RAS, Point
 from haustra.errors import HaustraError
+from haustra.geometry.points import Point
+from haustra.geometry.transforms import FLIP_RAS
 
 FARTHEST_MM = 30.0  # Outside the lumen's inscribed tube. A haustral pocket reaches some 20 mm beyond it.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from haustra.scope.curve import Curve
+from haustra.geometry.curves import Curve
 from haustra.shape.features import structure_features, structure_size
 from haustra.shape.layout import ScopeShape
 
@@ -21,7 +21,7 @@ SCALE = np.r_[np.repeat([10, 0.15], 3 * POINTS), 20, np.repeat(5 * _LEAD_SCALE, 
 """For each feature, a difference that matters about as much as the others'."""
 
 
-class Features:
+class TipFeatures:
     """The paper's structure features A(t), then the tip's and the length's lead over their fading means."""
 
     def __init__(self) -> None:

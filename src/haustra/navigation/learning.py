@@ -8,15 +8,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from haustra.colon.anatomy import Colon
-from haustra.navigation.features import LENGTH, MEMORIES, POINTS, SCALE, Features
+from haustra.geometry.registration import register_points
+from haustra.navigation.features import LENGTH, MEMORIES, POINTS, SCALE, TipFeatures
 from haustra.navigation.matching import MATCHED_MM
-from haustra.navigation.mixture import fit_mixture, memberships, predict
+from haustra.navigation.mixture import fit_mixture, predict, soft_assignments
 from haustra.navigation.model import PatientModel
 from haustra.navigation.placement import PatientFrame, moved
 from haustra.navigation.plan import PROCEDURES
 from haustra.progress import progress
 from haustra.scope.recording import Anus
-from haustra.scope.registration import register_points
 from haustra.shape.estimator import COVERAGE
 from haustra.shape.layout import Layout
 from haustra.simulation.endoscopist import STEP_S
@@ -34,7 +34,7 @@ JITTER_MM, JITTER_RAD = 3.0, 0.02
 INSERTION_WEIGHT = 1 / 3  # Polyps are sought on the way out.
 
 
-class Samples(NamedTuple):
+class SimulatedFrames(NamedTuple):
     """A row for each training frame."""
 
     features: np.ndarray
@@ -70,7 +70,7 @@ def fit_model(colon: Colon, motions: Iterable[Motion], seed: int = 0) -> Patient
     for number, motion in enumerate(motions):
         other = Tracker(sensors=int(random.integers(6, 13)), spacing_mm=random.uniform(110, 160))
         parts += [_samples(motion, number, one, model, random) for one in (tracker, other)]
-    samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    samples = SimulatedFrames(*map(np.concatenate, zip(*parts, strict=True)))
     arrays = _fit(samples, random)
     arrays["marker_arc_mm"] = motion.ring_arc_mm[::-RINGS_A_MARKER]
     arrays["arc_per_depth"] = np.array([samples.arc_mm.sum() / samples.depth_mm.sum()])
@@ -79,7 +79,7 @@ def fit_model(colon: Colon, motions: Iterable[Motion], seed: int = 0) -> Patient
 
 def _samples(
     motion: Motion, number: int, tracker: Tracker, model: PatientModel, random: np.random.Generator
-) -> Samples:
+) -> SimulatedFrames:
     """Some frames, through the same sensors, registration and features as in use."""
     assert model.layout.anus
     measured = measure(motion, model.layout.anus.position_mm, replace(tracker, rate_hz=1 / STEP_S), random)
@@ -91,14 +91,14 @@ def _samples(
     steps = np.flatnonzero(
         (random.random(len(recording)) < chance) & np.isfinite(recording.position_mm[:, 0, 0])
     )
-    patient, features, rows = PatientFrame(), Features(), []
+    patient, features, rows = PatientFrame(), TipFeatures(), []
     patient(next(iter(recording)))
     for poses in recording.frames(steps):
         poses = moved(patient(poses), ct_from_tracker)
         scope = model.scope(poses)
         assert scope
         rows.append(features(scope, poses.direction[0]))
-    return Samples(
+    return SimulatedFrames(
         np.array(rows, np.float32),
         motion.tip_arc_mm[steps],
         motion.withdrawing[steps],
@@ -125,7 +125,7 @@ def _jittered(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return jittered
 
 
-def _fit(samples: Samples, random: np.random.Generator) -> dict[str, np.ndarray]:
+def _fit(samples: SimulatedFrames, random: np.random.Generator) -> dict[str, np.ndarray]:
     mean_mm = samples.markers_mm.mean(axis=0, dtype=float)
     moved_mm = (samples.markers_mm - mean_mm.astype(np.float32)).reshape(len(samples.arc_mm), -1)
     modes = np.linalg.eigh(moved_mm.T @ moved_mm)[1][:, -MODES:].T
@@ -134,21 +134,23 @@ def _fit(samples: Samples, random: np.random.Generator) -> dict[str, np.ndarray]
     # Frames are alike if the tip's pose, the length, the arc and the way that the shaft is moving are.
     alike = np.r_[:3, 3 * POINTS : 3 * POINTS + 3, LENGTH, -2]
     places = np.column_stack([inputs[:, alike], samples.arc_mm / 15])
-    shares = memberships(places, min(MOST_COMPONENTS, len(places) // SAMPLES_A_COMPONENT + 1), random)
+    responsibilities = soft_assignments(
+        places, min(MOST_COMPONENTS, len(places) // SAMPLES_A_COMPONENT + 1), random
+    )
 
-    # Intervals and what counts as strange come from withdrawals that the model has not seen.
+    # Intervals and the usual novelty score come from withdrawals that the model has not seen.
     errors, novelties, misses_mm = [], [], []
     for fold in range(FOLDS):
         held = samples.procedure % FOLDS == fold
-        mixture = fit_mixture(inputs, outputs, shares * ~held)
+        mixture = fit_mixture(inputs, outputs, responsibilities * ~held)
         for row in np.flatnonzero(held & samples.withdrawing & samples.usual_probe)[::4]:
             mean, spread, novelty = predict(mixture, samples.features[row] / SCALE)
             errors.append(abs(mean[0] - samples.arc_mm[row]) / spread)
             novelties.append(novelty)
             misses_mm.append(np.linalg.norm((mean[1:] @ modes - moved_mm[row]).reshape(-1, 3), axis=1))
     return {
-        **fit_mixture(inputs, outputs, shares),
-        **_curves(samples, shares),
+        **fit_mixture(inputs, outputs, responsibilities),
+        **_curves(samples, responsibilities),
         "mean_mm": mean_mm,
         "modes": modes,
         "radius_mm": np.quantile(misses_mm, COVERAGE, axis=0),
@@ -157,15 +159,17 @@ def _fit(samples: Samples, random: np.random.Generator) -> dict[str, np.ndarray]
     }
 
 
-def _curves(samples: Samples, shares: np.ndarray) -> dict[str, np.ndarray]:
+def _curves(samples: SimulatedFrames, responsibilities: np.ndarray) -> dict[str, np.ndarray]:
     """Each component's mean shaft, and its variance on each axis, which is infinite outside the body."""
-    shares = shares[shares.any(axis=1)]
-    shares = shares / shares.sum(axis=1, keepdims=True)
+    responsibilities = responsibilities[responsibilities.any(axis=1)]
+    responsibilities = responsibilities / responsibilities.sum(axis=1, keepdims=True)
     centre_mm = samples.curve_mm[0, 0]
     curves_mm = samples.curve_mm - centre_mm
-    means_mm = np.tensordot(shares, curves_mm, 1)
-    variance_mm2 = (shares @ np.vecdot(curves_mm, curves_mm) - np.vecdot(means_mm, means_mm)) / 3 + 5.0**2
-    variance_mm2[(shares @ samples.depth_mm + 30)[:, None] < MATCHED_MM] = np.inf
+    means_mm = np.tensordot(responsibilities, curves_mm, 1)
+    variance_mm2 = (
+        responsibilities @ np.vecdot(curves_mm, curves_mm) - np.vecdot(means_mm, means_mm)
+    ) / 3 + 5.0**2
+    variance_mm2[(responsibilities @ samples.depth_mm + 30)[:, None] < MATCHED_MM] = np.inf
     return {
         "curves_mm": (means_mm + centre_mm).astype(float),
         "curve_variance_mm2": variance_mm2.astype(float),

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from haustra.scope.curve import Curve
-from haustra.scope.registration import rigid, transform_points
+from haustra.geometry.curves import Curve
+from haustra.geometry.registration import rigid_fits
+from haustra.geometry.transforms import transform_points
 
 MATCHED_MM = np.arange(0.0, 1201.0, 75.0)
 """Behind the tip."""
@@ -72,13 +73,3 @@ class CurveMatcher:
         weights = (self._weights[best] * seen).reshape(1, -1)
         refined = rigid_fits(frames_mm.reshape(-1, 3), self._curves_mm[best].reshape(1, -1, 3), weights)[0]
         return refined, scores.max(axis=1).clip(0)
-
-
-def rigid_fits(moving_mm: np.ndarray, fixed_mm: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Weighted rigid fits of (n, 3) points to each of (fits, n, 3), all at once (Kabsch)."""
-    weights = (weights + 1e-12) / (weights + 1e-12).sum(axis=1, keepdims=True)
-    moving_centre, fixed_centre = weights @ moving_mm, np.vecmat(weights, fixed_mm)
-    left, _, right = np.linalg.svd(((fixed_mm - fixed_centre[:, None]) * weights[..., None]).mT @ moving_mm)
-    left[..., 2] *= np.linalg.det(left @ right)[:, None]
-    rotation = left @ right
-    return rigid(rotation, fixed_centre - np.matvec(rotation, moving_centre))

@@ -1,6 +1,6 @@
 """Gaussian mixture regression: many local linear models, each of which also knows what it has seen.
 
-So one pass gives an estimate, its spread, and how strange the input is.
+So one pass gives an estimate, its spread, and a novelty score.
 """
 
 from collections.abc import Mapping
@@ -11,12 +11,12 @@ from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
 RIDGE = 0.2  # Added to each feature's variance, in the features' own scale.
-OVERLAP = 12.0  # The squared distance over which a sample's share in a component fades.
+OVERLAP = 12.0  # The squared distance over which a sample's weight in a component fades.
 TAILS = 8.0  # Degrees of freedom: a Student's t forgives one odd feature.
 TEMPERATURE = 6.0  # Neighbouring components are blended, so that the estimate does not jump between them.
 
 
-class Prediction(NamedTuple):
+class MixtureOutput(NamedTuple):
     mean: np.ndarray
     spread: float
     """The standard deviation of the first output."""
@@ -24,28 +24,30 @@ class Prediction(NamedTuple):
     """The mean squared Mahalanobis distance from the components that explain the input."""
 
 
-def memberships(places: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """(components, samples) shares, from k-means on where the samples lie."""
+def soft_assignments(places: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """(components, samples) responsibilities, from k-means on where the samples lie."""
     some = places[random.choice(len(places), min(len(places), 100 * count), replace=False)]
     centres = kmeans2(some, some[:count], iter=15, minit="matrix")[0]
     distances = cdist(centres, places, "sqeuclidean").astype(np.float32)
-    shares = np.exp((distances.min(axis=0) - distances) / OVERLAP)
-    shares /= shares.sum(axis=0)
-    return shares * (shares > 0.01)
+    responsibilities = np.exp((distances.min(axis=0) - distances) / OVERLAP)
+    responsibilities /= responsibilities.sum(axis=0)
+    return responsibilities * (responsibilities > 0.01)
 
 
-def fit_mixture(inputs: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> dict[str, np.ndarray]:
+def fit_mixture(
+    inputs: np.ndarray, outputs: np.ndarray, responsibilities: np.ndarray
+) -> dict[str, np.ndarray]:
     size, parts = inputs.shape[1], []
-    for share in shares[np.count_nonzero(shares, axis=1) > 1]:
-        own = np.flatnonzero(share)
+    for weight in responsibilities[np.count_nonzero(responsibilities, axis=1) > 1]:
+        own = np.flatnonzero(weight)
         joint = np.hstack([inputs[own], outputs[own]])
-        mean = np.average(joint, axis=0, weights=share[own])
-        covariance = np.cov(joint.T, aweights=share[own], bias=True)
+        mean = np.average(joint, axis=0, weights=weight[own])
+        covariance = np.cov(joint.T, aweights=weight[own], bias=True)
         whiten = np.linalg.inv(np.linalg.cholesky(covariance[:size, :size] + RIDGE * np.eye(size)))
         gain = whiten @ covariance[:size, size:]
         variance = covariance[size, size] - gain[:, 0] @ gain[:, 0]
         parts.append(
-            (mean[:size], mean[size:], whiten, gain, variance, np.log([share.sum(), *np.diag(whiten)]).sum())
+            (mean[:size], mean[size:], whiten, gain, variance, np.log([weight.sum(), *np.diag(whiten)]).sum())
         )
     names = ("input_mean", "output_mean", "whiten", "gain", "variance", "log_weight")
     return {
@@ -53,7 +55,7 @@ def fit_mixture(inputs: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> 
     }
 
 
-def predict(mixture: Mapping[str, np.ndarray], inputs: np.ndarray) -> Prediction:
+def predict(mixture: Mapping[str, np.ndarray], inputs: np.ndarray) -> MixtureOutput:
     white = np.matvec(mixture["whiten"], inputs.astype(np.float32) - mixture["input_mean"])
     distances = np.vecdot(white, white)
     fit = (mixture["log_weight"] - (TAILS + len(inputs)) / 2 * np.log1p(distances / TAILS)) / TEMPERATURE
@@ -64,4 +66,4 @@ def predict(mixture: Mapping[str, np.ndarray], inputs: np.ndarray) -> Prediction
     mean = weights @ outputs
     variances = mixture["variance"][near] * (TAILS + distances[near]) / (TAILS + len(inputs))
     spread = np.sqrt(weights @ (variances + (outputs[:, 0] - mean[0]) ** 2))
-    return Prediction(mean, float(spread), float(weights @ distances[near]))
+    return MixtureOutput(mean, float(spread), float(weights @ distances[near]))

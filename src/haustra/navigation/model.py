@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.navigation.features import SCALE, Features
+from haustra.geometry.curves import Curve
+from haustra.navigation.features import SCALE, TipFeatures
 from haustra.navigation.mixture import predict
-from haustra.scope.curve import Curve, scope_curve
+from haustra.scope.curve import scope_curve
 from haustra.scope.recording import Poses
 from haustra.shape.estimator import MODEL_FORMAT, Estimator, ShapeEstimate, Stream
 from haustra.shape.layout import STEPS, Layout
@@ -18,11 +19,11 @@ from haustra.shape.layout import STEPS, Layout
 METHOD = "simulated-patient-1"  # The number rises when the features change.
 
 
-class Reading(NamedTuple):
+class TipEstimate(NamedTuple):
     arc_mm: float
     margin_mm: float
     """Half the width of the 90% interval."""
-    strangeness: float
+    novelty_score: float
     """Above 1 for one simulated frame in 200."""
     markers_mm: np.ndarray
     """The colon, cecum first."""
@@ -39,15 +40,15 @@ class PatientModel(Estimator):
         """From the foremost working sensor to the anus."""
         return scope_curve(poses.position_mm, poses.direction, self.layout.anus, STEPS)
 
-    def read(self, features: np.ndarray) -> Reading:
+    def read(self, features: np.ndarray) -> TipEstimate:
         arrays = self.arrays
         mean, spread, novelty = predict(arrays, features / SCALE)
         markers_mm = arrays["mean_mm"] + (mean[1:] @ arrays["modes"]).reshape(-1, 3)
         margin_mm = spread * float(arrays["margin_per_spread"][0])
-        return Reading(float(mean[0]), margin_mm, novelty / float(arrays["usual_novelty"][0]), markers_mm)
+        return TipEstimate(float(mean[0]), margin_mm, novelty / float(arrays["usual_novelty"][0]), markers_mm)
 
     def start(self) -> Stream:
-        features, markers_mm = Features(), self.arrays["mean_mm"]
+        features, markers_mm = TipFeatures(), self.arrays["mean_mm"]
 
         def stream(poses: Poses) -> ShapeEstimate:
             nonlocal markers_mm

@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from haustra.navigation.features import Features
+from haustra.geometry.curves import Curve
+from haustra.navigation.features import TipFeatures
 from haustra.navigation.matching import CurveMatcher
-from haustra.navigation.model import Reading
+from haustra.navigation.model import TipEstimate
 from haustra.navigation.placement import PatientFrame, moved
 from haustra.navigation.plan import Plan
-from haustra.scope.curve import Curve, scope_curve
+from haustra.scope.curve import scope_curve
 from haustra.scope.recording import Poses
 from haustra.shape.layout import STEPS
 
@@ -18,8 +19,8 @@ State = Literal["tracking", "uncertain", "lost"]
 
 WIDEST_TRACKING_MM = 30.0  # Margins: half an interval's width.
 WIDEST_UNCERTAIN_MM = 150.0
-LOST_STRANGENESS = 3.0
-DOUBT_S = 1.0  # After a strange frame, before the place is trusted again.
+LOST_NOVELTY = 3.0
+DOUBT_S = 1.0  # After an unusual frame, before the place is trusted again.
 BLIND_S = 0.5  # With no sensor at all, before the tip is lost.
 BLIND_MM_PER_S = 20.0  # How fast the tip may move unseen.
 UNSEEN_REFERENCE_S = 0.5
@@ -63,12 +64,12 @@ class Navigator:
         self._colon, self._model = plan.colon, plan.model
         self.colon_arc_mm = plan.model.arrays["marker_arc_mm"][::-1]
         self._targets_mm = np.array([target.arc_mm for target in plan.colon.targets])
-        self._patient, self._features = PatientFrame(), Features()
+        self._patient, self._features = PatientFrame(), TipFeatures()
         self._matcher = CurveMatcher(plan.model.arrays)
         self._ct_from_patient = ct_from_tracker
         self._by_landmarks = self._trusted = ct_from_tracker is not None
         self._inserted = False
-        self._reading = Reading(0.0, np.inf, 0.0, plan.colon.centerline.at(self.colon_arc_mm[::-1]))
+        self._estimate = TipEstimate(0.0, np.inf, 0.0, plan.colon.centerline.at(self.colon_arc_mm[::-1]))
         self._before: Poses | None = None
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
 
@@ -84,11 +85,11 @@ class Navigator:
             in_ct = moved(poses, self._ct_from_patient)
             scope = self._model.scope(in_ct)
         if scope and working[0]:
-            self._reading = self._model.read(self._features(scope, in_ct.direction[0]))
-            if self._reading.strangeness > 1:
+            self._estimate = self._model.read(self._features(scope, in_ct.direction[0]))
+            if self._estimate.novelty_score > 1:
                 self._doubted_s = poses.time_s
             elif self._trusted and poses.time_s - self._doubted_s > DOUBT_S:
-                self._inserted = self._reading.arc_mm > INSERTED_MM
+                self._inserted = self._estimate.arc_mm > INSERTED_MM
         else:
             self._coast(poses)
         self._before = poses
@@ -96,14 +97,14 @@ class Navigator:
 
     def _register(self, poses: Poses) -> None:
         """Keep a registration from the curve up to date. Landmarks hold until the patient moves unseen."""
-        matcher, strangeness = self._matcher, self._reading.strangeness
+        matcher, novelty_score = self._matcher, self._estimate.novelty_score
         self._by_landmarks &= not self._patient.rolling
         if self._patient.rolling or (
-            self._by_landmarks and (strangeness < 1 or self._patient.seen_s is not None)
+            self._by_landmarks and (novelty_score < 1 or self._patient.seen_s is not None)
         ):
             matcher.forget()
             return
-        misfit = strangeness > LOST_STRANGENESS and not self._by_landmarks
+        misfit = novelty_score > LOST_NOVELTY and not self._by_landmarks
         if misfit and poses.time_s > self._tried_s + RETRY_S:
             matcher.forget()
         if not matcher.is_new(poses.position_mm[0]):
@@ -113,7 +114,7 @@ class Navigator:
         matched, self._tried_s = matcher.register(scope, self._ct_from_patient), poses.time_s
         if misfit or matcher.sure or not self._trusted:
             if not was_sure:
-                self._features = Features()  # Its memory is in coordinates that may now change by much.
+                self._features = TipFeatures()  # Its memory is in coordinates that may now change by much.
             self._ct_from_patient, self._by_landmarks, self._trusted = matched, False, matcher.sure
 
     def _coast(self, poses: Poses) -> None:
@@ -124,15 +125,15 @@ class Navigator:
         slid_mm = slid_mm[~np.isnan(slid_mm)]
         blind_mm = BLIND_MM_PER_S * abs(poses.time_s - self._before.time_s)
         step_mm = slid_mm.mean() * self._model.arrays["arc_per_depth"][0] if len(slid_mm) else 0.0
-        arc_mm, margin_mm = self._reading[:2]
-        self._reading = self._reading._replace(
+        arc_mm, margin_mm = self._estimate[:2]
+        self._estimate = self._estimate._replace(
             arc_mm=arc_mm + step_mm, margin_mm=margin_mm + (abs(step_mm) if len(slid_mm) else blind_mm)
         )
 
     def _fix(self, poses: Poses, scope: Curve | None) -> Fix:
-        colon, reading = self._colon, self._reading
-        arc_mm = float(min(max(reading.arc_mm, 0.0), colon.length_mm))
-        margin_mm = reading.margin_mm * (1 if self._by_landmarks else CURVE_MARGIN)
+        colon, estimate = self._colon, self._estimate
+        arc_mm = float(min(max(estimate.arc_mm, 0.0), colon.length_mm))
+        margin_mm = estimate.margin_mm * (1 if self._by_landmarks else CURVE_MARGIN)
         state, reason = self._state(poses, arc_mm, margin_mm)
         if state == "lost" and poses.working[0]:
             margin_mm = np.inf
@@ -145,7 +146,7 @@ class Navigator:
             state,
             reason,
             self._targets_mm - arc_mm,
-            reading.markers_mm[::-1],
+            estimate.markers_mm[::-1],
             scope.points_mm if scope else np.empty((0, 3)),
         )
 
@@ -159,7 +160,7 @@ class Navigator:
             return "lost", "not registered yet: insert the scope further, or give landmarks"
         if not poses.working[0]:
             return "lost" if margin_mm > WIDEST_UNCERTAIN_MM else "uncertain", "the tip's sensor is not seen"
-        if self._reading.strangeness > LOST_STRANGENESS or margin_mm > WIDEST_UNCERTAIN_MM:
+        if self._estimate.novelty_score > LOST_NOVELTY or margin_mm > WIDEST_UNCERTAIN_MM:
             return "lost", "the scope's shape does not fit this colon"
         if not (self._by_landmarks or self._matcher.sure):
             return "uncertain", "the patient has moved"

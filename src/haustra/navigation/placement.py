@@ -4,35 +4,32 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.errors import HaustraError
-from haustra.navigation.matching import rigid_fits
+from haustra.geometry.pairs import read_pairs, register_pairs
+from haustra.geometry.points import POSITION, numbers
+from haustra.geometry.registration import Registration, rigid_fits
+from haustra.geometry.transforms import transform_directions, transform_points
 from haustra.scope.recording import Poses
-from haustra.scope.registration import Registration, register_points, transform_directions, transform_points
-from haustra.storage.tables import read_table, write_table
+from haustra.storage.files import StrPath
 
 REGISTRATION_FILE = "registration.csv"
-COLUMNS = ("x_mm", "y_mm", "z_mm", "ct_x_mm", "ct_y_mm", "ct_z_mm")
 ROLL_WINDOW_S = 0.39
 ROLL_MM = 4.0  # In that time, by three sensors in four. Pushing the scope moves only a loop sideways.
-WORST_RESIDUAL_MM = 25.0  # Touching through the skin leaves about 7.
 
 
-def write_landmarks(path: Path, names: list[str], tracker_mm: np.ndarray, ct_mm: np.ndarray) -> None:
-    pairs = np.hstack([tracker_mm, ct_mm]).round(3).tolist()
-    write_table(path, ("name", *COLUMNS), ([name, *pair] for name, pair in zip(names, pairs, strict=True)))
+def register_landmarks(path: StrPath) -> Registration:
+    """Register the tracker to the CT from points that were touched with a sensor and marked on the CT.
 
+    Args:
+        path: A table of `x_mm`, `y_mm`, `z_mm` in the tracker and `ct_x_mm`, `ct_y_mm`, `ct_z_mm` in LPS.
 
-def register_landmarks(path: Path) -> Registration:
-    """CT from tracker, from a table of points that were touched with a sensor and marked on the CT."""
-    rows = read_table(path, {column: (column.removesuffix("_mm"),) for column in COLUMNS})
-    pairs = np.array([[row.number(column) for column in COLUMNS] for row in rows]).reshape(-1, 6)
-    registration = register_points(pairs[:, :3], pairs[:, 3:], path)
-    if registration.residual_mm > WORST_RESIDUAL_MM:
-        raise HaustraError(
-            f"{path}: the pairs miss each other by {registration.residual_mm:.0f} mm. "
-            "Check that each row is one place, and that both points are in millimetres."
-        )
-    return registration
+    Returns:
+        The registration. Its `fixed_from_moving` is the `ct_from_tracker` that a `Navigator` takes.
+
+    Raises:
+        HaustraError: There are under three points, they lie on one line, or no rigid motion pairs them.
+    """
+    rows = read_pairs(Path(path))
+    return register_pairs(numbers(rows, POSITION), rows, path)
 
 
 def moved(poses: Poses, new_from_old: np.ndarray) -> Poses:

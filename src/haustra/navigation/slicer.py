@@ -6,9 +6,9 @@ import numpy as np
 from pyigtl import MessageBase, PointMessage, StringMessage, TransformMessage
 
 from haustra.colon.anatomy import Colon
-from haustra.colon.markups import FLIP_RAS
+from haustra.geometry.transforms import FLIP_RAS, pose_matrix
 from haustra.navigation.navigator import Fix
-from haustra.scope.igtl_server import IgtlServer, pose_matrix
+from haustra.scope.igtl_server import IgtlServer
 
 COLON_EVERY_S = 0.2  # Slicer is slow to move many points.
 

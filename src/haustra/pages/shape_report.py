@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from haustra.evaluation.shape import BASELINES, Evaluation
 from haustra.pages.figures import writing_figure
 from haustra.pages.render import write_page
 from haustra.scope.curve import scope_curve
 from haustra.shape.estimators.mean import MeanShape
-from haustra.shape.evaluation import BASELINES, Evaluation
 
 MOST_REPLAY_FRAMES = 6000  # Over all runs; it keeps the page under 10 MB.
 SCOPE_POINTS = 24

@@ -1,38 +1,11 @@
 """The scope's curve: a cubic Hermite spline through its sensors (SEN paper, section 2.3)."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from haustra.geometry.curves import Curve
 from haustra.scope.recording import Anus
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A line through (n, 3) points. The scope's runs from its foremost working sensor backwards."""
-
-    points_mm: np.ndarray
-    arc_mm: np.ndarray
-    """(n,) the distance of each point from the first, along the line."""
-
-    @classmethod
-    def through(cls, points_mm: np.ndarray) -> "Curve":
-        arc_mm = np.zeros(len(points_mm))
-        steps = points_mm[1:] - points_mm[:-1]
-        np.sqrt(np.vecdot(steps, steps)).cumsum(out=arc_mm[1:])
-        return cls(points_mm, arc_mm)
-
-    @property
-    def length_mm(self) -> float:
-        return float(self.arc_mm[-1])
-
-    def at(self, arc_mm: np.ndarray) -> np.ndarray:
-        """(..., 3) points at these distances from the start. Past an end it is that end."""
-        points_mm = np.empty((*np.shape(arc_mm), 3))
-        for axis in range(3):
-            points_mm[..., axis] = np.interp(arc_mm, self.arc_mm, self.points_mm[:, axis])
-        return points_mm
 
 
 def span_lengths_mm(position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:

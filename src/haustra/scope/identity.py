@@ -7,7 +7,7 @@ import numpy as np
 from haustra.scope.curve import span_lengths_mm
 from haustra.scope.faults import FARTHEST_MM
 
-SPAN_SPREAD = 0.06  # How far, as a share, a span's estimated length strays from the true one.
+SPAN_SPREAD = 0.06  # How far, as a fraction, a span's estimated length strays from the true one.
 STEP_MM = 15.0  # How far a sensor usually moves between frames.
 JUMP_COST = 25.0  # Beyond five such steps, where a sensor last was says nothing.
 SKIP_COST = 1.0  # With nothing else to go by, rows start at the tip and have no gaps.

@@ -10,6 +10,7 @@ import numpy as np
 from pyigtl import MessageBase, TransformMessage
 
 from haustra.errors import HaustraError
+from haustra.geometry.transforms import pose_matrix
 from haustra.scope.recording import Poses
 
 TRACKER_PORT = 18944
@@ -53,15 +54,6 @@ class IgtlServer:
     def __exit__(self, *_: object) -> None:
         for connection in (self._listener, *self._clients):
             connection.close()
-
-
-def pose_matrix(position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """A (4, 4) pose whose z axis is `direction`, with any turn about it."""
-    across = np.cross(np.eye(3)[abs(direction).argmin()], direction)
-    across /= np.linalg.norm(across)
-    return np.vstack(
-        [np.column_stack([across, np.cross(direction, across), direction, position_mm]), [0, 0, 0, 1]]
-    )
 
 
 def pose_messages(poses: Poses, timestamp_s: float) -> Iterator[MessageBase]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.scope.registration import transform_directions, transform_points
+from haustra.geometry.curves import Curve
+from haustra.geometry.transforms import transform_directions, transform_points
 from haustra.storage import limits
 
 
@@ -17,6 +18,12 @@ class Anus:
     position_mm: np.ndarray
     inward: np.ndarray = field(default_factory=lambda: np.array([0.0, 0.0, 1.0]))
     """A unit vector. The default is towards the head, in LPS."""
+
+    @classmethod
+    def of(cls, centerline: Curve) -> "Anus":
+        """The centerline's start, looking along its first 30 mm."""
+        start_mm, ahead_mm = centerline.at(np.array([0.0, 30.0]))
+        return cls(start_mm, (ahead_mm - start_mm) / np.linalg.norm(ahead_mm - start_mm))
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ def resample(recording: Recording, time_s: np.ndarray) -> Recording:
     """
     place = np.interp(time_s, recording.time_s, np.arange(len(recording)))
     before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
-    share = (place - before)[:, None, None]
+    fraction = (place - before)[:, None, None]
     position_mm, direction = (
-        (1 - share) * values[before] + share * values[after]
+        (1 - fraction) * values[before] + fraction * values[after]
         for values in (recording.position_mm, recording.direction)
     )
     direction /= np.linalg.norm(direction, axis=2, keepdims=True)

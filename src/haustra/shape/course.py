@@ -29,9 +29,9 @@ CHANGE = slice(STRAY.stop, STRAY.stop + 3 * STATIONS)
 """The parts of a feature vector. `STRAY` is from the usual course; `CHANGE` is from the first such stray."""
 
 
-def bumps(share: np.ndarray | float, count: int = KNOTS) -> np.ndarray:
-    """(..., count) overlapping Gaussians of unit norm, spread evenly over shares from 0 to 1."""
-    away = np.subtract.outer(np.minimum(share, 1.0) * (count - 1), np.arange(count))
+def bumps(fraction: np.ndarray | float, count: int = KNOTS) -> np.ndarray:
+    """(..., count) overlapping Gaussians of unit norm, spread evenly over fractions from 0 to 1."""
+    away = np.subtract.outer(np.minimum(fraction, 1.0) * (count - 1), np.arange(count))
     heights = np.exp(-0.5 * away * away)
     return heights / np.sqrt(np.vecdot(heights, heights))[..., None]
 
@@ -111,8 +111,8 @@ class CourseFeatures:
         self._trailing_mm = np.zeros(len(SPEED_OVER_S))
         self._time_s = -np.inf
         self._deepest_mm = 0.0
-        self.depth_share = 0.0
-        """The last insertion length, as a share of the deepest in training."""
+        self.depth_fraction = 0.0
+        """The last insertion length, as a fraction of the deepest in training."""
 
     def __call__(self, poses: Poses) -> np.ndarray | None:
         """The frame's features, or None if no sensor works."""
@@ -123,8 +123,8 @@ class CourseFeatures:
         if seen is None:
             return None
         length_mm, points_mm, spanned = seen
-        self.depth_share = length_mm / usual.station_mm[-1]
-        depth = bumps(self.depth_share)
+        self.depth_fraction = length_mm / usual.station_mm[-1]
+        depth = bumps(self.depth_fraction)
 
         lag_mm = (self._trailing_mm - length_mm) * np.exp((self._time_s - poses.time_s) / SPEED_OVER_S)
         self._trailing_mm, self._time_s = length_mm + lag_mm, poses.time_s

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.scope.curve import Curve, inside, scope_curve, span_lengths_mm
+from haustra.geometry.curves import Curve
+from haustra.scope.curve import inside, scope_curve, span_lengths_mm
 from haustra.scope.recording import Anus, Poses, Recording
 
 STEPS = 8  # Straight pieces a span: with sensors 150 mm apart, the length is right to 0.2%.

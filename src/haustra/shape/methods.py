@@ -8,7 +8,7 @@ import numpy as np
 from haustra.errors import HaustraError
 from haustra.scope.recording import Poses, Recording
 from haustra.shape.estimator import MODEL_FORMAT, Estimator, TrainingSet
-from haustra.shape.estimators.course import Course, fit_course
+from haustra.shape.estimators.course import CourseRegression, fit_course
 from haustra.shape.estimators.forest import Forest, fit_forest
 from haustra.shape.estimators.mean import MeanShape, fit_mean
 from haustra.shape.estimators.ridge import Ridge, fit_ridge
@@ -19,12 +19,12 @@ from haustra.storage.files import StrPath
 Fit = Callable[[TrainingSet, int], Estimator]
 """Takes the training set and a seed."""
 
-DEFAULT_METHOD = Course.method
+DEFAULT_METHOD = CourseRegression.method
 KINDS: dict[str, type[Estimator]] = {
-    kind.method: kind for kind in (Course, Sen, SenWithoutRelative, Forest, Ridge, MeanShape)
+    kind.method: kind for kind in (CourseRegression, Sen, SenWithoutRelative, Forest, Ridge, MeanShape)
 }
 FITS: dict[str, Fit] = {
-    Course.method: fit_course,
+    CourseRegression.method: fit_course,
     Forest.method: fit_forest,
     Ridge.method: fit_ridge,
     MeanShape.method: fit_mean,

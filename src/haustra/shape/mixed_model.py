@@ -14,7 +14,7 @@ ROUNDS = 3  # Of reweighting; more change the fit by hundredths of a millimetre.
 
 
 @dataclass(frozen=True)
-class Run:
+class RunRows:
     features: np.ndarray
     """(rows, features), the same for all markers."""
     targets_mm: np.ndarray
@@ -45,7 +45,7 @@ def total(parts: Sequence[Evidence]) -> Evidence:
     return Evidence(np.sum([part.precision for part in parts], 0), np.sum([part.pull for part in parts], 0))
 
 
-def robust_evidence(runs: Sequence[Run], views: np.ndarray, prior_spread: np.ndarray) -> list[Evidence]:
+def robust_evidence(runs: Sequence[RunRows], views: np.ndarray, prior_spread: np.ndarray) -> list[Evidence]:
     """Each run's evidence. `views` is (markers, features, weights): what each marker sees of the features."""
     run_weights = np.ones((len(runs), len(views)))
     row_weights = [np.ones(run.targets_mm.shape[:2]) for run in runs]
@@ -74,13 +74,13 @@ def _distance_weights(distance_mm: np.ndarray) -> np.ndarray:
     return weights / weights.mean(axis=1, keepdims=True)
 
 
-def _own_part(run: Run, row_weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _own_part(run: RunRows, row_weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How much of (markers, rows, n) values the run's own effects would take up."""
     weighted = run.own.T * row_weights[:, None]
     return run.own @ np.linalg.solve(weighted @ run.own + np.eye(run.own.shape[1]), weighted @ values)
 
 
-def _evidence(run: Run, views: np.ndarray, row_weights: np.ndarray, run_weights: np.ndarray) -> Evidence:
+def _evidence(run: RunRows, views: np.ndarray, row_weights: np.ndarray, run_weights: np.ndarray) -> Evidence:
     seen = run.features @ views
     shared = (seen - _own_part(run, row_weights, seen)) * (row_weights * run_weights[:, None])[..., None]
     return Evidence(shared.mT @ seen, shared.mT @ run.targets_mm)

@@ -27,8 +27,8 @@ class Action(NamedTuple):
 def colonoscopy(phantom: Phantom, random: np.random.Generator) -> Iterator[Action]:
     """Each action depends on the phantom as it then is, so apply one before asking for the next."""
     goal_mm = phantom.arc_mm[-1] - CECUM_WITHIN_MM
-    for share in np.sort(random.uniform(0.3, 0.9, random.integers(1, 3))):
-        yield from _advance(phantom, share * goal_mm, random)
+    for fraction in np.sort(random.uniform(0.3, 0.9, random.integers(1, 3))):
+        yield from _advance(phantom, fraction * goal_mm, random)
         yield from _reduce(phantom, random)
     yield from _advance(phantom, goal_mm, random)
     yield from _reduce(phantom, random)

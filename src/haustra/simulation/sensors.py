@@ -7,8 +7,8 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
+from haustra.geometry.transforms import rigid, transform_points
 from haustra.scope.recording import Recording
-from haustra.scope.registration import rigid, transform_points
 
 if TYPE_CHECKING:
     from haustra.simulation.motion import Motion

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 
-from haustra.colon.anatomy import Colon, Target, evenly, nearest_arc
-from haustra.scope.curve import Curve
+from haustra.colon.anatomy import Colon, Target
+from haustra.geometry.curves import Curve, evenly, nearest_arc
 
 # Left, posterior and up from the anus in mm, and how far each place varies between people.
 COURSE = np.array(

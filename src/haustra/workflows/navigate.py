@@ -9,10 +9,10 @@ from typing import Any, get_args
 import numpy as np
 
 from haustra.errors import HaustraError
+from haustra.evaluation.tip import score
 from haustra.navigation.navigator import Fix, Navigator, State
 from haustra.navigation.placement import REGISTRATION_FILE, register_landmarks
 from haustra.navigation.plan import Plan
-from haustra.navigation.scoring import score
 from haustra.navigation.slicer import SlicerLink
 from haustra.pages.colon import write_replay
 from haustra.progress import log, progress

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from haustra.colon.anatomy import MAX_GAP_MM, Colon
 from haustra.colon.exports import export_colon
 from haustra.colon.landmarks import read_landmarks
-from haustra.colon.markups import read_points
 from haustra.colon.targets import place_targets
 from haustra.errors import HaustraError, require_extra
+from haustra.geometry.points import read_points
 from haustra.navigation.model import PatientModel
 from haustra.navigation.plan import COLON_FILE, MODEL_FILE, PROCEDURES, Plan, load_colon
 from haustra.pages.colon import write_preview

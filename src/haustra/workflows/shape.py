@@ -10,13 +10,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from haustra.errors import HaustraError, require_extra
+from haustra.evaluation.shape import BASELINES, Evaluation, leave_one_out
 from haustra.progress import log
 from haustra.scope.formats import phantom
 from haustra.scope.reading import RECORDING_IN_FOLDER, read_recording
 from haustra.scope.recording import Recording
 from haustra.shape.estimator import Estimator, ShapeEstimate, TrainingSet
 from haustra.shape.estimators.sen import PAST_FRAMES, Sen
-from haustra.shape.evaluation import BASELINES, Evaluation, leave_one_out
 from haustra.shape.methods import DEFAULT_METHOD, FITS, KINDS, Fit, load_estimator
 from haustra.storage.files import StrPath, replacing_files
 from haustra.storage.formats import Format

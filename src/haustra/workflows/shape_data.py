@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from haustra.errors import HaustraError
+from haustra.geometry.curves import Curve
+from haustra.geometry.transforms import transform_points
 from haustra.progress import progress
-from haustra.scope.curve import Curve
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.mounting import facing_the_tip
 from haustra.scope.reading import RECORDING_IN_FOLDER, read_recording
-from haustra.scope.recording import Recording
-from haustra.scope.registration import transform_points
+from haustra.scope.recording import Anus, Recording
 from haustra.scope.resampling import resample
-from haustra.shape.capture.alignment import Alignment, align_camera, align_tracker, anus_of
-from haustra.shape.capture.camera import Frames, read_calibration, read_frames
+from haustra.shape.capture.alignment import Alignment, align_camera, align_tracker
+from haustra.shape.capture.camera import RgbdFrames, read_calibration, read_frames
 from haustra.shape.capture.clocks import match_clocks
 from haustra.shape.capture.ct import read_centerline, read_surface
 from haustra.shape.capture.numbering import Doubt, number_markers
 from haustra.shape.capture.review import read_corrections, write_doubts
-from haustra.shape.capture.spheres import MarkerLook, Sighting, find_spheres
+from haustra.shape.capture.spheres import MarkerLook, Sphere, find_spheres
 from haustra.storage.files import StrPath, replacing_files
 from haustra.storage.formats import Format
 from haustra.workflows.shape import keep_inputs
@@ -65,7 +65,7 @@ def _in_ct(
     sensors = recording.sensors
     if not all(name.isdigit() for name in sensors) or sorted(sensors, key=int) != list(sensors):
         sensors = tuple(str(number + 1) for number in range(len(sensors)))
-    anus = anus_of(centerline) if centerline else recording.anus
+    anus = Anus.of(centerline) if centerline else recording.anus
     return replace(recording, sensors=sensors, anus=anus), alignment
 
 
@@ -88,16 +88,16 @@ def convert_recording(
     return converted, alignment
 
 
-def _sightings_in_ct(frames: Frames, look: MarkerLook, ct_from_camera: np.ndarray) -> list[list[Sighting]]:
-    sightings = []
+def _spheres_in_ct(frames: RgbdFrames, look: MarkerLook, ct_from_camera: np.ndarray) -> list[list[Sphere]]:
+    spheres = []
     with progress("Finding markers", len(frames)) as advance:
         for frame in range(len(frames)):
             found = find_spheres(frames.rgb(frame), frames.cloud_mm(frame), frames.calibration.color, look)
-            sightings.append(
+            spheres.append(
                 [replace(one, centre_mm=transform_points(ct_from_camera, one.centre_mm)) for one in found]
             )
             advance(1)
-    return sightings
+    return spheres
 
 
 def record_shape(
@@ -115,32 +115,32 @@ def record_shape(
     for name in (RECORDING_IN_FOLDER, DOUBTS):
         keep_inputs(Path(out, name), [tracker, corrections])
     centerline, surface_mm = read_centerline(Path(rig.centerline)), read_surface(Path(rig.surface))
-    pictures = read_frames(Path(frames), read_calibration(Path(rig.calibration)))
+    images = read_frames(Path(frames), read_calibration(Path(rig.calibration)))
     poses, tracker_alignment = _in_ct(
         read_recording(tracker, rig.sensors), rig.landmarks, centerline, rig.icp
     )
     assert tracker_alignment is not None
-    camera_alignment = align_camera(pictures, Path(rig.landmarks), surface_mm if rig.icp else None)
+    camera_alignment = align_camera(images, Path(rig.landmarks), surface_mm if rig.icp else None)
     ct_from_camera = camera_alignment.ct_from_device
-    given = read_corrections(Path(corrections), pictures, ct_from_camera, rig.look) if corrections else {}
+    given = read_corrections(Path(corrections), images, ct_from_camera, rig.look) if corrections else {}
     numbered = number_markers(
-        _sightings_in_ct(pictures, rig.look, ct_from_camera), centerline, rig.markers, given
+        _spheres_in_ct(images, rig.look, ct_from_camera), centerline, rig.markers, given
     )
 
     correlation = None
     if camera_start_s is None:
-        camera_start_s, correlation = match_clocks(poses, pictures.time_s, numbered.markers_mm)
-    resampled = resample(poses, poses.time_s[0] + camera_start_s + pictures.time_s)
+        camera_start_s, correlation = match_clocks(poses, images.time_s, numbered.markers_mm)
+    resampled = resample(poses, poses.time_s[0] + camera_start_s + images.time_s)
     if np.isnan(resampled.position_mm).all():
         raise HaustraError(f"{tracker}: it has no pose while the camera ran. Check --camera-start.")
-    recording = replace(resampled, time_s=pictures.time_s.round(6), markers_mm=numbered.markers_mm)
+    recording = replace(resampled, time_s=images.time_s.round(6), markers_mm=numbered.markers_mm)
     capture = Capture(
         recording, numbered.doubts, (tracker_alignment, camera_alignment), camera_start_s, correlation
     )
 
     with replacing_files(Path(out)) as folder:
         write_recording(folder / RECORDING_IN_FOLDER, recording)
-        write_doubts(folder / DOUBTS, numbered.doubts, pictures, ct_from_camera)
+        write_doubts(folder / DOUBTS, numbered.doubts, images, ct_from_camera)
         alignments = [
             vars(one) | {"ct_from_device": one.ct_from_device.tolist()} for one in capture.alignments
         ]

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from haustra.errors import HaustraError, require_extra
-from haustra.navigation.placement import REGISTRATION_FILE, write_landmarks
+from haustra.geometry.pairs import write_pairs
+from haustra.navigation.placement import REGISTRATION_FILE
 from haustra.navigation.plan import load_colon
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.reading import RECORDING_IN_FOLDER
@@ -42,7 +43,7 @@ def simulate(
         write_recording(folder / RECORDING_IN_FOLDER, measured.recording)
         if landmarks:
             pairs = measured.landmarks_tracker_mm, measured.landmarks_ct_mm
-            write_landmarks(folder / REGISTRATION_FILE, list(LANDMARKS_MM), *pairs)
+            write_pairs(folder / REGISTRATION_FILE, list(LANDMARKS_MM), *pairs)
         simulation.truth.save(folder / TRUTH_FILE)
         simulation.write_shapes(folder / SHAPES_FILE)
         if plan is None:

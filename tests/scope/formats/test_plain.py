@@ -5,7 +5,7 @@ import pytest
 from toy_colon import CT_FROM_TRACKER, toy_run
 
 from haustra.errors import HaustraError
-from haustra.scope.formats.plain import write_recording
+from haustra.scope.formats.plain import appending_recording, write_recording
 from haustra.scope.reading import read_recording
 
 HEADER = "time_s,kind,id,x_mm,y_mm,z_mm,dx,dy,dz,version\n"
@@ -55,3 +55,30 @@ def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "run.csv").write_text(text)
     with pytest.raises(HaustraError, match=message):
         read_recording(tmp_path / "run.csv")
+
+
+def test_an_appended_recording_cut_at_any_byte_opens_and_holds_no_wrong_pose(tmp_path):
+    run = replace(toy_run(0, frames=20), tracker_from_reference=np.tile(CT_FROM_TRACKER, (20, 1, 1)))
+    run = run.frames(slice(2)).with_sensors(run.sensors[:2])
+    path, sizes = tmp_path / "run.csv", []
+    with appending_recording(path) as write:
+        for poses in run:
+            write(poses)
+            sizes.append(path.stat().st_size)
+    whole = path.read_bytes()
+    assert sizes[-1] == len(whole)
+    for size in range(len(whole) + 1):
+        path.write_bytes(whole[:size])
+        try:
+            back = read_recording(path)
+        except HaustraError:
+            assert whole[:size].count(b"\n") < 2
+            continue
+        for frame, poses in enumerate(back):
+            assert poses.time_s == run.time_s[frame]
+            assert poses.working.all() or size < sizes[frame]
+            for field in ("position_mm", "direction"):
+                expected = getattr(run, field)[frame, np.flatnonzero(poses.working)]
+                assert getattr(poses, field)[poses.working] == pytest.approx(expected, abs=1e-5)
+    assert back.sensors == ("1", "2")
+    assert back.tracker_from_reference == pytest.approx(run.tracker_from_reference, abs=1e-5)

@@ -1,7 +1,7 @@
 import numpy as np
 from toy_colon import CT_FROM_TRACKER, LENGTH_MM, apply, rest
 
-from haustra.scope.curve import Curve
+from haustra.geometry.curves import Curve
 from haustra.scope.recording import Recording
 from haustra.shape.capture.alignment import align_tracker
 from haustra.storage.tables import write_table

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from toy_colon import toy_run, transform
 
+from haustra.evaluation.shape import leave_one_out
 from haustra.scope.reading import read_recording
-from haustra.shape.evaluation import leave_one_out
 from haustra.shape.methods import FITS, fit_estimator
 
 

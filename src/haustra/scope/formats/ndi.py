@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from haustra.errors import HaustraError
+from haustra.geometry.transforms import rigid_from_quaternion
 from haustra.progress import log
 from haustra.scope.formats.tools import recording_of_tools
 from haustra.scope.recording import Recording
-from haustra.scope.registration import rigid_from_quaternion
 from haustra.storage import limits
 from haustra.storage.tables import HEADER_WITHIN_ROWS, Row, grids, plain_name
 

@@ -1,22 +1,26 @@
 """Haustra's own recording: a CSV with a row for each point at each time. docs/shape.md defines it."""
 
-from collections.abc import Iterator
+import csv
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from haustra.errors import HaustraError
-from haustra.scope.recording import Anus, Recording
-from haustra.scope.registration import rigid_from_quaternion
+from haustra.geometry.points import POSITION, POSITION_COLUMNS
+from haustra.geometry.transforms import rigid_from_quaternion
+from haustra.scope.recording import Anus, Poses, Recording
 from haustra.storage import limits
 from haustra.storage.files import StrPath, number_order
 from haustra.storage.formats import Format
 from haustra.storage.tables import Row, read_table, write_table
 
 FORMAT = Format("haustra-recording", 1)
-POSITION, DIRECTION, QUATERNION = ("x_mm", "y_mm", "z_mm"), ("dx", "dy", "dz"), ("q0", "qx", "qy", "qz")
-POSITION_COLUMNS = {"x_mm": ("x",), "y_mm": ("y",), "z_mm": ("z",)}
+DIRECTION, QUATERNION = ("dx", "dy", "dz"), ("q0", "qx", "qy", "qz")
+COLUMNS = ("time_s", "kind", "id", *POSITION, *DIRECTION, *QUATERNION, "version")
 REQUIRED = {"time_s": ("time", "timestamp"), "id": ("sensor", "sensor id"), **POSITION_COLUMNS}
 OPTIONAL = dict.fromkeys(("kind", "status", "version", *DIRECTION, *QUATERNION), ())
 VALUES = {
@@ -32,39 +36,66 @@ Readings = dict[str, dict[float, list[float]]]
 
 
 def write_recording(path: StrPath, recording: Recording) -> None:
-    columns = ("time_s", "kind", "id", *POSITION, *DIRECTION, *QUATERNION, "version")
-
     def rows() -> Iterator[list[object]]:
-        for time_s, kind, name, values in _entries(recording):
-            # Six decimals keep a resting sensor's noise, so that it is not read back as frozen.
-            cells = {} if np.isnan(values).any() else dict(zip(VALUES[kind], values.round(6), strict=True))
-            yield [time_s, kind, name, *(cells.get(column, "") for column in columns[3:-1]), FORMAT.version]
+        for frame, poses in enumerate(recording):
+            if frame == 0 and (anus := recording.anus):
+                yield _row(poses.time_s, "anus", "anus", np.hstack([anus.position_mm, anus.inward]))
+            yield from _pose_rows(poses, recording.sensors)
+            if recording.markers_mm is not None:
+                for number, marker_mm in enumerate(recording.markers_mm[frame], start=1):
+                    yield _row(poses.time_s, "marker", number, marker_mm)
 
-    write_table(Path(path), columns, rows())
+    write_table(Path(path), COLUMNS, rows())
 
 
-def _entries(recording: Recording) -> Iterator[tuple[float, str, object, np.ndarray]]:
-    for frame, poses in enumerate(recording):
-        if frame == 0 and (anus := recording.anus):
-            yield poses.time_s, "anus", "anus", np.hstack([anus.position_mm, anus.inward])
-        for name, pose in zip(
-            recording.sensors, np.hstack([poses.position_mm, poses.direction]), strict=True
-        ):
-            yield poses.time_s, "sensor", name, pose
-        if (matrix := poses.tracker_from_reference) is not None:
-            values = np.full(7, np.nan)
-            if np.isfinite(matrix).all():
-                values[:3] = matrix[:3, 3]
-                values[3:] = Rotation.from_matrix(matrix[:3, :3]).as_quat(scalar_first=True)
-            yield poses.time_s, "reference", "reference", values
-        if recording.markers_mm is not None:
-            for number, marker_mm in enumerate(recording.markers_mm[frame], start=1):
-                yield poses.time_s, "marker", number, marker_mm
+@contextmanager
+def appending_recording(path: StrPath) -> Iterator[Callable[[Poses], None]]:
+    """Yield a function that adds one frame to a new file, with the sensors numbered from 1.
+
+    Each frame is flushed, so a process that is killed leaves a recording that opens.
+    """
+    with Path(path).open("x", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+
+        def write(poses: Poses) -> None:
+            writer.writerows(_pose_rows(poses, range(1, len(poses.position_mm) + 1)))
+            file.flush()
+
+        yield write
+
+
+def _pose_rows(poses: Poses, sensors: Sequence[object]) -> Iterator[list[object]]:
+    for name, pose in zip(sensors, np.hstack([poses.position_mm, poses.direction]), strict=True):
+        yield _row(poses.time_s, "sensor", name, pose)
+    if (matrix := poses.tracker_from_reference) is not None:
+        values = np.full(7, np.nan)
+        if np.isfinite(matrix).all():
+            values[:3] = matrix[:3, 3]
+            values[3:] = Rotation.from_matrix(matrix[:3, :3]).as_quat(scalar_first=True)
+        yield _row(poses.time_s, "reference", "reference", values)
+
+
+def _row(time_s: float, kind: str, name: object, values: np.ndarray) -> list[object]:
+    # Six decimals keep a resting sensor's noise, so that it is not read back as frozen.
+    cells = {} if np.isnan(values).any() else dict(zip(VALUES[kind], values.round(6), strict=True))
+    return [time_s, kind, name, *(cells.get(column, "") for column in COLUMNS[3:-1]), FORMAT.version]
+
+
+def _was_cut_short(path: Path) -> bool:
+    """Whether it has our header, under which every row ends in its version, and no last line break."""
+    with path.open("rb") as file:
+        ours = file.readline(1000).strip() == ",".join(COLUMNS).encode()
+        file.seek(-1, os.SEEK_END)
+        return ours and file.read() not in b"\r\n"
 
 
 def read_plain(path: Path) -> Recording:
     readings: dict[str, Readings] = {kind: {} for kind in VALUES}
-    for row in read_table(path, REQUIRED, OPTIONAL):
+    rows = read_table(path, REQUIRED, OPTIONAL)
+    if rows and not rows[-1].text("version") and _was_cut_short(path):
+        rows.pop()
+    for row in rows:
         _add(row, readings)
     if not readings["sensor"]:
         raise HaustraError(f"{path}: it has no rows of kind sensor, so there is no scope to follow.")

@@ -6,18 +6,16 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from haustra.errors import HaustraError
-from haustra.scope.curve import Curve, inside
-from haustra.scope.formats.plain import POSITION, POSITION_COLUMNS
+from haustra.geometry.curves import Curve
+from haustra.geometry.pairs import PIXEL, read_pairs, register_pairs
+from haustra.geometry.points import POSITION, numbers
+from haustra.geometry.registration import Registration, register_icp
+from haustra.geometry.transforms import transform_points
+from haustra.scope.curve import inside
 from haustra.scope.recording import Anus, Recording
-from haustra.scope.registration import Registration, register_icp, register_points, transform_points
-from haustra.shape.capture.camera import Frames
+from haustra.shape.capture.camera import RgbdFrames
 from haustra.shape.capture.spheres import along_ray, unit_ray
-from haustra.storage.tables import Row, read_table
 
-CT_POSITION, PIXEL = ("ct_x_mm", "ct_y_mm", "ct_z_mm"), ("u_px", "v_px")
-PIXEL_COLUMNS = {"u_px": ("u", "column"), "v_px": ("v", "row")}
-WORST_LANDMARKS_MM = 25.0  # No slip of the hand leaves more: the pairs or the axes are wrong.
 # A deformed colon drags ICP along with it, so ICP may move the landmarks only as far as they could be wrong.
 TRUSTED_SHIFT_MM, TRUSTED_RESIDUALS = 6.0, 3.0
 LANDMARK_PATCH_MM = 4.0
@@ -46,29 +44,7 @@ class Alignment:
         return f"{paired}; ICP leaves {self.icp_mm:.1f} mm and moves them by {self.shift_mm:.1f} mm{verdict}."
 
 
-def _landmarks(path: Path, device: str) -> list[Row]:
-    rows = read_table(
-        path,
-        {"device": (), **{name: (name.removesuffix("_mm"),) for name in CT_POSITION}},
-        {**POSITION_COLUMNS, **PIXEL_COLUMNS},
-    )
-    for row in rows:
-        if row.text("device").casefold() not in ("tracker", "camera"):
-            raise row.error(f"device is {row.text('device')!r}. Write tracker or camera.")
-    return [row for row in rows if row.text("device").casefold() == device]
-
-
-def numbers(rows: list[Row], columns: tuple[str, ...]) -> np.ndarray:
-    return np.array([[row.number(column) for column in columns] for row in rows]).reshape(-1, len(columns))
-
-
-def _paired(path: Path, device: str, moving_mm: np.ndarray, rows: list[Row]) -> Alignment:
-    paired = register_points(moving_mm, numbers(rows, CT_POSITION), f"{path}, {device} landmarks")
-    if paired.residual_mm > WORST_LANDMARKS_MM:
-        raise HaustraError(
-            f"{path}: the {device}'s landmarks are {paired.residual_mm:.0f} mm from their partners at best. "
-            "Check that each row is one point, in millimetres, and that the CT's are in LPS."
-        )
+def _paired(device: str, paired: Registration) -> Alignment:
     return Alignment(device, paired.fixed_from_moving, paired.residual_mm)
 
 
@@ -82,20 +58,14 @@ def _refined(paired: Alignment, icp: Registration, landmarks_mm: np.ndarray) -> 
     )
 
 
-def anus_of(centerline: Curve) -> Anus:
-    """The centerline's start, looking along its first 30 mm."""
-    start_mm, ahead_mm = centerline.at(np.array([0.0, 30.0]))
-    return Anus(start_mm, (ahead_mm - start_mm) / np.linalg.norm(ahead_mm - start_mm))
-
-
 def align_tracker(recording: Recording, landmarks: Path, centerline: Curve | None) -> Alignment:
     """With a centerline, ICP fits to it the sensors' paths inside the body."""
-    rows = _landmarks(landmarks, "tracker")
+    rows = read_pairs(landmarks, "tracker")
     landmarks_mm = numbers(rows, POSITION)
-    paired = _paired(landmarks, "tracker", landmarks_mm, rows)
+    paired = _paired("tracker", register_pairs(landmarks_mm, rows, f"{landmarks}, tracker landmarks"))
     if centerline is None:
         return paired
-    position_mm, anus = recording.position_mm[:: 1 + len(recording) // ICP_POINTS], anus_of(centerline)
+    position_mm, anus = recording.position_mm[:: 1 + len(recording) // ICP_POINTS], Anus.of(centerline)
     path_mm = [frame[inside(transform_points(paired.ct_from_device, frame), anus)] for frame in position_mm]
     icp = register_icp(
         np.concatenate(path_mm),
@@ -107,12 +77,12 @@ def align_tracker(recording: Recording, landmarks: Path, centerline: Curve | Non
     return _refined(paired, icp, landmarks_mm)
 
 
-def align_camera(frames: Frames, landmarks: Path, surface_mm: np.ndarray | None) -> Alignment:
+def align_camera(frames: RgbdFrames, landmarks: Path, surface_mm: np.ndarray | None) -> Alignment:
     """Landmarks are pixels of the first colour frame. With a surface, ICP fits the depth image to it.
 
     The scope deforms the colon, so several frames are tried, and the one most like the CT counts.
     """
-    rows, cloud_mm = _landmarks(landmarks, "camera"), frames.cloud_mm(0)
+    rows, cloud_mm = read_pairs(landmarks, "camera"), frames.cloud_mm(0)
     landmarks_mm = np.empty((len(rows), 3))
     for index, pixel in enumerate(numbers(rows, PIXEL)):
         ray = unit_ray(frames.calibration.color, pixel)
@@ -120,7 +90,7 @@ def align_camera(frames: Frames, landmarks: Path, surface_mm: np.ndarray | None)
         if not len(along_mm):
             raise rows[index].error("the first frame has no depth at this pixel. Choose another landmark.")
         landmarks_mm[index] = np.median(along_mm) * ray
-    paired = _paired(landmarks, "camera", landmarks_mm, rows)
+    paired = _paired("camera", register_pairs(landmarks_mm, rows, f"{landmarks}, camera landmarks"))
     if surface_mm is None:
         return paired
     surface, fits = KDTree(surface_mm), []

@@ -80,8 +80,8 @@ def read_calibration(path: Path) -> Calibration:
 
 
 @dataclass(frozen=True)
-class Frames:
-    """A sequence of colour and depth pictures, read when asked for."""
+class RgbdFrames:
+    """A sequence of colour and depth images, read when asked for."""
 
     calibration: Calibration
     time_s: np.ndarray
@@ -92,32 +92,32 @@ class Frames:
         return len(self.time_s)
 
     def rgb(self, frame: int) -> np.ndarray:
-        return np.asarray(_picture(self.color_files[frame], self.calibration.color).convert("RGB"))
+        return np.asarray(_image(self.color_files[frame], self.calibration.color).convert("RGB"))
 
     def cloud_mm(self, frame: int) -> np.ndarray:
-        picture = _picture(self.depth_files[frame], self.calibration.depth)
-        if not picture.mode.startswith(("I", "F")):
+        image = _image(self.depth_files[frame], self.calibration.depth)
+        if not image.mode.startswith(("I", "F")):
             raise HaustraError(
                 f"{self.depth_files[frame]}: save depth as a 16-bit PNG or TIFF, in millimetres."
             )
-        return self.calibration.cloud_mm(np.asarray(picture))
+        return self.calibration.cloud_mm(np.asarray(image))
 
 
-def _picture(path: Path, lens: Lens) -> Image.Image:
+def _image(path: Path, lens: Lens) -> Image.Image:
     try:
-        with Image.open(path) as picture:
-            if picture.size != (lens.width, lens.height):
+        with Image.open(path) as image:
+            if image.size != (lens.width, lens.height):
                 raise HaustraError(
-                    f"{path}: it is {picture.width} x {picture.height} pixels, but the calibration is for "
+                    f"{path}: it is {image.width} x {image.height} pixels, but the calibration is for "
                     f"{lens.width} x {lens.height}. Use the frames as the camera gave them."
                 )
-            picture.load()
-            return picture
+            image.load()
+            return image
     except (UnidentifiedImageError, Image.DecompressionBombError, OSError):
-        raise HaustraError(f"{path}: this is not a readable picture. Remove its row from the list.") from None
+        raise HaustraError(f"{path}: this is not a readable image. Remove its row from the list.") from None
 
 
-def read_frames(path: Path, calibration: Calibration) -> Frames:
+def read_frames(path: Path, calibration: Calibration) -> RgbdFrames:
     """From a table of `time_s`, `color` and `depth`, whose file names are relative to it."""
     rows = read_table(path, {"time_s": ("time", "timestamp"), "color": ("colour", "rgb"), "depth": ()})
     if not rows:
@@ -132,4 +132,4 @@ def read_frames(path: Path, calibration: Calibration) -> Frames:
         tuple(existing(path.parent / row.text(column).replace("\\", "/")) for row in rows)
         for column in ("color", "depth")
     )
-    return Frames(calibration, time_s - time_s[0], color, depth)
+    return RgbdFrames(calibration, time_s - time_s[0], color, depth)

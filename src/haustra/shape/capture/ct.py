@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.scope.curve import Curve
-from haustra.scope.formats.plain import POSITION, POSITION_COLUMNS
-from haustra.shape.capture.alignment import numbers
+from haustra.geometry.curves import Curve
+from haustra.geometry.points import POSITION, POSITION_COLUMNS, numbers
 from haustra.storage import limits
 from haustra.storage.files import existing
 from haustra.storage.tables import read_table

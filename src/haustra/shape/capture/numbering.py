@@ -10,11 +10,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from haustra.errors import HaustraError
-from haustra.scope.curve import Curve
-from haustra.shape.capture.spheres import Sighting
+from haustra.geometry.curves import Curve
+from haustra.shape.capture.spheres import Sphere
 
 ON_COLON_MM = 80.0  # Farther from the centerline, a blue thing is something else.
-SURE_SHARE = 0.35  # Of the way to the next marker. Beyond it, the two could have been mixed up.
+SURE_FRACTION = 0.35  # Of the way to the next marker. Beyond it, the two could have been mixed up.
 SURE_MM = 20.0  # Nor does a marker jump farther between frames.
 
 Corrections = Mapping[tuple[int, int], np.ndarray]
@@ -38,9 +38,9 @@ class NumberedMarkers:
 
 
 def number_markers(
-    frames: Sequence[Sequence[Sighting]], centerline: Curve, count: int | None, corrections: Corrections
+    frames: Sequence[Sequence[Sphere]], centerline: Curve, count: int | None, corrections: Corrections
 ) -> NumberedMarkers:
-    """From each frame's sightings, in the CT. The centerline runs from the anus.
+    """From each frame's spheres, in the CT. The centerline runs from the anus.
 
     One frame that shows every marker is numbered along the centerline. From there the markers are followed
     both ways in time, since a deformed colon may carry one closer to another part of the centerline.
@@ -96,44 +96,44 @@ def _start(
 class _Follower:
     def __init__(self, start_mm: np.ndarray) -> None:
         self._expected_mm = start_mm.copy()
-        self._strangers_mm = np.empty((0, 3))
+        self._clutter_mm = np.empty((0, 3))
 
     def step(
-        self, sightings: Sequence[Sighting], given: Mapping[int, np.ndarray]
+        self, spheres: Sequence[Sphere], given: Mapping[int, np.ndarray]
     ) -> tuple[np.ndarray, dict[int, tuple[str, np.ndarray | None]]]:
         """The frame's sure markers, and for each of the others the reason and the best guess."""
         expected_mm = self._expected_mm
         sure_mm = np.full_like(expected_mm, np.nan)
         for marker, centre_mm in given.items():
             sure_mm[marker] = centre_mm
-        centres_mm = np.array([one.centre_mm for one in sightings]).reshape(-1, 3)
+        centres_mm = np.array([one.centre_mm for one in spheres]).reshape(-1, 3)
         aims_mm = np.where(np.isnan(sure_mm), expected_mm, sure_mm)
         apart_mm = cdist(aims_mm, aims_mm)
         np.fill_diagonal(apart_mm, np.inf)
-        reach_mm = np.minimum(SURE_SHARE * apart_mm.min(axis=1), SURE_MM)
+        reach_mm = np.minimum(SURE_FRACTION * apart_mm.min(axis=1), SURE_MM)
         away_mm = cdist(aims_mm, centres_mm)
-        stranger_mm = cdist(centres_mm, self._strangers_mm).min(axis=1, initial=np.inf)
+        clutter_mm = cdist(centres_mm, self._clutter_mm).min(axis=1, initial=np.inf)
 
         unsure: dict[int, tuple[str, np.ndarray | None]] = dict.fromkeys(
             range(len(aims_mm)), ("not seen", None)
         )
-        strange = np.ones(len(sightings), dtype=bool)  # Such a thing must not pass for a hidden marker later.
-        # The cap keeps one far sighting from pushing every marker on to its neighbour's.
+        is_clutter = np.ones(len(spheres), dtype=bool)  # It must not pass for a hidden marker later.
+        # The cap keeps one far sphere from pushing every marker on to its neighbour's.
         for marker, index in zip(*linear_sum_assignment(away_mm.clip(max=3 * SURE_MM)), strict=True):
             if away_mm[marker, index] >= 3 * SURE_MM:
                 continue
-            near = away_mm[marker, index] <= min(reach_mm[marker], stranger_mm[index])
-            strange[index] = not near and stranger_mm[index] < SURE_MM
+            near = away_mm[marker, index] <= min(reach_mm[marker], clutter_mm[index])
+            is_clutter[index] = not near and clutter_mm[index] < SURE_MM
             if not near:
                 reason = "far from where it last was"
             elif (away_mm[marker] <= reach_mm[marker]).sum() > 1:
                 reason = "two candidates"
             else:
-                reason = sightings[index].doubt
+                reason = spheres[index].doubt
             unsure[int(marker)] = reason, centres_mm[index]
             if not reason and marker not in given:
                 sure_mm[marker] = centres_mm[index]
-        self._strangers_mm = centres_mm[strange]
+        self._clutter_mm = centres_mm[is_clutter]
         self._move(sure_mm)
         return sure_mm, {marker: why for marker, why in unsure.items() if why[0] and marker not in given}
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.scope.formats.plain import POSITION, POSITION_COLUMNS
-from haustra.scope.registration import transform_points
-from haustra.shape.capture.alignment import PIXEL, PIXEL_COLUMNS, numbers
-from haustra.shape.capture.camera import Frames
+from haustra.geometry.pairs import PIXEL, PIXEL_COLUMNS
+from haustra.geometry.points import POSITION, POSITION_COLUMNS, numbers
+from haustra.geometry.transforms import transform_points
+from haustra.shape.capture.camera import RgbdFrames
 from haustra.shape.capture.numbering import Corrections, Doubt
 from haustra.shape.capture.spheres import MarkerLook, sphere_at
 from haustra.storage.tables import read_table, write_table
 
 
-def write_doubts(path: Path, doubts: Sequence[Doubt], frames: Frames, ct_from_camera: np.ndarray) -> None:
+def write_doubts(path: Path, doubts: Sequence[Doubt], frames: RgbdFrames, ct_from_camera: np.ndarray) -> None:
     camera_from_ct = np.linalg.inv(ct_from_camera)
     rows = []
     for doubt in doubts:
@@ -28,7 +28,9 @@ def write_doubts(path: Path, doubts: Sequence[Doubt], frames: Frames, ct_from_ca
     write_table(path, ("frame", "marker", *PIXEL, "reason", "file"), rows)
 
 
-def read_corrections(path: Path, frames: Frames, ct_from_camera: np.ndarray, look: MarkerLook) -> Corrections:
+def read_corrections(
+    path: Path, frames: RgbdFrames, ct_from_camera: np.ndarray, look: MarkerLook
+) -> Corrections:
     """Each row gives a marker's centre as a colour pixel or as a point of the CT, or is blank to drop it."""
     corrections = {}
     for row in read_table(path, {"frame": (), "marker": ()}, {**PIXEL_COLUMNS, **POSITION_COLUMNS}):
@@ -43,10 +45,10 @@ def read_corrections(path: Path, frames: Frames, ct_from_camera: np.ndarray, loo
             corrections[key] = numbers([row], POSITION)[0]
         elif any(map(row.text, PIXEL)):
             pixel, lens = numbers([row], PIXEL)[0], frames.calibration.color
-            sighting = sphere_at(pixel, frames.cloud_mm(key[0]), lens, look.radius_mm)
-            if sighting is None:
+            sphere = sphere_at(pixel, frames.cloud_mm(key[0]), lens, look.radius_mm)
+            if sphere is None:
                 raise row.error(
                     "there is no depth at this pixel. Give x_mm, y_mm and z_mm, or leave it blank."
                 )
-            corrections[key] = transform_points(ct_from_camera, sighting.centre_mm)
+            corrections[key] = transform_points(ct_from_camera, sphere.centre_mm)
     return corrections

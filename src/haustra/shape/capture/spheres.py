@@ -14,7 +14,7 @@ LEAST_SATURATION, LEAST_VALUE = 80, 35  # Of 255. Below these, hue is noise.
 LEAST_PIXELS = 12
 LEAST_DEPTH_POINTS = 4
 MOST_PATCHES = 300
-USUAL = (0.4, 1.3)  # A marker's area in the picture, as a share of what its radius and distance give.
+USUAL = (0.4, 1.3)  # A marker's area in the image, as a fraction of what its radius and distance give.
 WHOLE = (0.78, 1.6)  # Against the usual area. Hiding 22% moves the centre by a fifth of the radius.
 ROUND = 0.75  # Width over length. A disc with a quarter cut off has less.
 SPECK = 0.1
@@ -30,7 +30,7 @@ class MarkerLook:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Sphere:
     centre_mm: np.ndarray
     doubt: str = ""
     """Why the centre may be wrong, or nothing."""
@@ -49,7 +49,7 @@ def unit_ray(lens: Lens, pixel: np.ndarray) -> np.ndarray:
     return ray / np.linalg.norm(ray)
 
 
-def sphere_at(pixel: np.ndarray, cloud_mm: np.ndarray, lens: Lens, radius_mm: float) -> Sighting | None:
+def sphere_at(pixel: np.ndarray, cloud_mm: np.ndarray, lens: Lens, radius_mm: float) -> Sphere | None:
     """The sphere whose centre is seen at this pixel, or None if there is no depth there."""
     ray = unit_ray(lens, pixel)
     along_mm, aside_mm = along_ray(cloud_mm, ray, FACING * radius_mm)
@@ -60,7 +60,7 @@ def sphere_at(pixel: np.ndarray, cloud_mm: np.ndarray, lens: Lens, radius_mm: fl
     ranges_mm = along_mm + np.sqrt(radius_mm**2 - aside_mm**2)
     ranges_mm = ranges_mm[np.abs(ranges_mm - np.quantile(ranges_mm, 0.3, method="lower")) < radius_mm]
     poor = len(ranges_mm) < LEAST_DEPTH_POINTS or ranges_mm.std() > ROUGHEST_MM * np.sqrt(len(ranges_mm))
-    return Sighting(ranges_mm.mean() * ray, "little or noisy depth" if poor else "")
+    return Sphere(ranges_mm.mean() * ray, "little or noisy depth" if poor else "")
 
 
 def _outlines(rgb: np.ndarray, hue_deg: float) -> list[dict[str, float]]:
@@ -73,25 +73,25 @@ def _outlines(rgb: np.ndarray, hue_deg: float) -> list[dict[str, float]]:
     return nlargest(MOST_PATCHES, (one for one in patches if one["m00"] >= LEAST_PIXELS), itemgetter("m00"))
 
 
-def find_spheres(rgb: np.ndarray, cloud_mm: np.ndarray, lens: Lens, look: MarkerLook) -> list[Sighting]:
+def find_spheres(rgb: np.ndarray, cloud_mm: np.ndarray, lens: Lens, look: MarkerLook) -> list[Sphere]:
     found = []
     for moments in _outlines(rgb, look.hue_deg):
         pixel = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-        if sighting := sphere_at(pixel, cloud_mm, lens, look.radius_mm):
-            depth_mm, range_mm = sighting.centre_mm[2], np.linalg.norm(sighting.centre_mm)
+        if sphere := sphere_at(pixel, cloud_mm, lens, look.radius_mm):
+            depth_mm, range_mm = sphere.centre_mm[2], np.linalg.norm(sphere.centre_mm)
             whole = np.pi * lens.fx * lens.fy * look.radius_mm**2 * range_mm / depth_mm**3
             spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
             narrow, wide = np.sqrt(np.linalg.eigvalsh(spread))
-            found.append((sighting, moments["m00"] / whole, narrow / wide))
+            found.append((sphere, moments["m00"] / whole, narrow / wide))
 
     # Blur takes a rim off every patch, so each is compared with the others.
-    usual = np.median([share for _, share, _ in found if USUAL[0] < share < USUAL[1]] or [1.0])
-    sightings = []
-    for sighting, share, roundness in found:
-        if share > WHOLE[1] * usual:
-            sightings.append(Sighting(sighting.centre_mm, "larger than one marker"))
-        elif share >= WHOLE[0] * usual and roundness >= ROUND:
-            sightings.append(sighting)
-        elif share > SPECK:
-            sightings.append(Sighting(sighting.centre_mm, "partly hidden, or not round"))
-    return sightings
+    usual = np.median([fraction for _, fraction, _ in found if USUAL[0] < fraction < USUAL[1]] or [1.0])
+    spheres = []
+    for sphere, fraction, roundness in found:
+        if fraction > WHOLE[1] * usual:
+            spheres.append(Sphere(sphere.centre_mm, "larger than one marker"))
+        elif fraction >= WHOLE[0] * usual and roundness >= ROUND:
+            spheres.append(sphere)
+        elif fraction > SPECK:
+            spheres.append(Sphere(sphere.centre_mm, "partly hidden, or not round"))
+    return spheres

@@ -14,7 +14,7 @@ from haustra.shape import course
 from haustra.shape.course import CHANGE, DEPTH, MOTION, STATIONS, STRAY, CourseFeatures, UsualCourse, bumps
 from haustra.shape.estimator import COVERAGE, Estimator, ShapeEstimate, Stream, TrainingSet
 from haustra.shape.folds import inner_folds
-from haustra.shape.mixed_model import Run, robust_evidence, solve, total
+from haustra.shape.mixed_model import RunRows, robust_evidence, solve, total
 
 NEAR_MM = 60.0  # A marker feels the scope within about a colon's width.
 BLIND_FOR_S = 10.0  # After this long with no sensor, the last estimate is worth no more than the mean shape.
@@ -34,7 +34,7 @@ FOLLOWING = (0.0, 0.25, 0.5)
 """The choices for how far a marker follows the nearby scope, until the data say otherwise."""
 
 
-class Course(Estimator):
+class CourseRegression(Estimator):
     method = "course"
 
     def start(self) -> Stream:
@@ -64,18 +64,22 @@ class Course(Estimator):
         return step
 
 
-def _run(recording: Recording, training: TrainingSet, usual: UsualCourse) -> Run | None:
+def _run(recording: Recording, training: TrainingSet, usual: UsualCourse) -> RunRows | None:
     features, wanted = CourseFeatures(training.layout, usual), set(course.sampled_frames(len(recording)))
-    frames, rows, shares = [], [], []
+    frames, rows, fractions = [], [], []
     for frame, row in enumerate(map(features, recording)):
         if row is not None and frame in wanted:
             frames.append(frame)
             rows.append(np.append(row, 1.0))
-            shares.append(features.depth_share)
+            fractions.append(features.depth_fraction)
     if not frames:
         return None
-    own = np.column_stack([np.full(len(rows), RUN_OFFSET), RUN_DRIFT * bumps(np.array(shares), DRIFT_KNOTS)])
-    return Run(np.array(rows), (recording.required_markers()[frames] - training.mean_mm).swapaxes(0, 1), own)
+    own = np.column_stack(
+        [np.full(len(rows), RUN_OFFSET), RUN_DRIFT * bumps(np.array(fractions), DRIFT_KNOTS)]
+    )
+    return RunRows(
+        np.array(rows), (recording.required_markers()[frames] - training.mean_mm).swapaxes(0, 1), own
+    )
 
 
 def _views(mean_mm: np.ndarray, usual: UsualCourse) -> tuple[np.ndarray, np.ndarray]:
@@ -96,14 +100,14 @@ def _views(mean_mm: np.ndarray, usual: UsualCourse) -> tuple[np.ndarray, np.ndar
     return np.concatenate(views, axis=2), np.repeat(np.arange(len(views)), [view.shape[2] for view in views])
 
 
-def _errors_mm(run: Run, weights: np.ndarray) -> np.ndarray:
+def _errors_mm(run: RunRows, weights: np.ndarray) -> np.ndarray:
     """(markers, rows)"""
     left_mm = run.targets_mm - run.features @ weights
     return np.sqrt(np.vecdot(left_mm, left_mm))
 
 
 def _votes(error_mm: np.ndarray) -> np.ndarray:
-    """Each setting's share of the ensemble, from its (settings, runs) errors on runs left out.
+    """Each setting's fraction of the ensemble, from its (settings, runs) errors on runs left out.
 
     With few runs the winner is partly luck, so a setting counts for as long as the runs cannot tell it apart.
     """
@@ -113,7 +117,7 @@ def _votes(error_mm: np.ndarray) -> np.ndarray:
     return votes / votes.sum()
 
 
-def _radii_mm(runs: list[Run], errors_mm: list[np.ndarray]) -> np.ndarray:
+def _radii_mm(runs: list[RunRows], errors_mm: list[np.ndarray]) -> np.ndarray:
     """(knots, markers) weights of the depth features that give the 90% radius.
 
     It is the marker's mean error near that depth, times one factor. The factor is found with each run
@@ -135,18 +139,18 @@ def _radii_mm(runs: list[Run], errors_mm: list[np.ndarray]) -> np.ndarray:
     return np.quantile(np.concatenate(ratios), COVERAGE) * typical_mm(all_mm, count)
 
 
-def fit_course(training: TrainingSet, seed: int = 0) -> Course:
+def fit_course(training: TrainingSet, seed: int = 0) -> CourseRegression:
     usual = UsualCourse.of(training)
     runs = [run for recording in training.recordings if (run := _run(recording, training, usual))]
     if len(runs) == 1:
         only = runs[0]
         halves = inner_folds(np.zeros(len(only.features)))
-        runs = [Run(only.features[half], only.targets_mm[:, half], only.own[half]) for half in halves]
+        runs = [RunRows(only.features[half], only.targets_mm[:, half], only.own[half]) for half in halves]
     views, kind = _views(training.mean_mm, usual)
     spreads = np.array(list(product(*PRIORS.values())))[:, kind]
     follows = np.zeros((len(kind), 3))
     follows[kind == list(PRIORS).index("near_change")] = np.eye(3)
-    settings = [(spread, share * follows) for spread, share in product(spreads, FOLLOWING)]
+    settings = [(spread, fraction * follows) for spread, fraction in product(spreads, FOLLOWING)]
     parts = robust_evidence(runs, views, spreads[0])
 
     folds = inner_folds(np.arange(len(runs)))
@@ -175,4 +179,4 @@ def fit_course(training: TrainingSet, seed: int = 0) -> Course:
         * np.sqrt((len(runs) + 1) / (len(runs) - 1)),
         "known_stray_mm": np.array([max(np.abs(run.features[:, STRAY]).max() for run in runs)]),
     }
-    return Course(training.layout, arrays | asdict(usual))
+    return CourseRegression(training.layout, arrays | asdict(usual))

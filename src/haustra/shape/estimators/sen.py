@@ -20,7 +20,7 @@ KERNEL, STRIDE = 3, 2
 def patch_indices(channels: int, side: int) -> np.ndarray:
     """What each place of a convolution sees of P(t) and of D(t), which have a path each: (2, patch, places).
 
-    They index a flat (2 * channels, side, side) picture with one zero added at its end, the padding.
+    They index a flat (2 * channels, side, side) image with one zero added at its end, the padding.
     """
     index = np.arange(2 * channels * side**2).reshape(2, channels, side, side)
     padded = np.pad(index, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=index.size)
@@ -28,9 +28,9 @@ def patch_indices(channels: int, side: int) -> np.ndarray:
     return patches.transpose(0, 1, 4, 5, 2, 3).reshape(2, channels * KERNEL**2, -1).copy()
 
 
-def _convolve(picture: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def _convolve(image: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     channels = weight.shape[1]
-    patches = np.append(picture, 0.0)[patch_indices(channels, isqrt(picture.size // (2 * channels)))]
+    patches = np.append(image, 0.0)[patch_indices(channels, isqrt(image.size // (2 * channels)))]
     return np.maximum(weight.reshape(2, len(weight) // 2, -1) @ patches + bias.reshape(2, -1, 1), 0)
 
 

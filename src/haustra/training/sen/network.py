@@ -13,19 +13,19 @@ DROPOUT = 0.5
 
 
 class RelationConvolution(nn.Conv2d):
-    """A convolution over P(t) and one over D(t), on flat pictures with the frames last: (pixels, frames).
+    """A convolution over P(t) and one over D(t), on flat images with the frames last: (pixels, frames).
 
-    On pictures this small, a matrix product trains several times faster than torch's own kernels.
+    On images this small, a matrix product trains several times faster than torch's own kernels.
     """
 
     def __init__(self, channels: int, kernels: int, side: int) -> None:
         super().__init__(2 * channels, 2 * kernels, KERNEL, STRIDE, padding=1, groups=2)
         self.patches = torch.tensor(patch_indices(channels, side))
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor:
         assert self.bias is not None
-        size, frames = self.patches.shape[1], pictures.shape[1]
-        patches = nn.functional.pad(pictures, (0, 0, 0, 1)).index_select(0, self.patches.flatten())
+        size, frames = self.patches.shape[1], images.shape[1]
+        patches = nn.functional.pad(images, (0, 0, 0, 1)).index_select(0, self.patches.flatten())
         result = self.bias.view(2, -1, 1).baddbmm(self.weight.view(2, -1, size), patches.view(2, size, -1))
         return result.view(-1, frames)
 

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,16 +11,17 @@ import numpy as np
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from haustra.errors import HaustraError
+from haustra.geometry.transforms import FLIP_RAS
 from haustra.storage.files import read_text, write_text
 from haustra.storage.formats import read_json
 from haustra.storage.tables import Row, read_table
 
-FLIP_RAS = np.array([-1.0, -1.0, 1.0])
-"""Multiply by this to go from RAS to LPS, or back."""
 SCHEMA = (
     "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.0.json#"
 )
+POSITION = ("x_mm", "y_mm", "z_mm")
+POSITION_COLUMNS = {"x_mm": ("x",), "y_mm": ("y",), "z_mm": ("z",)}
 LPS_COLUMNS = {
     axis: (f"{axis}_mm", f"{axis}_lps_mm", letter) for axis, letter in zip("xyz", "lps", strict=True)
 }
@@ -43,6 +44,11 @@ class _Markup(BaseModel):
 
 class _Markups(BaseModel):
     markups: list[_Markup]
+
+
+def numbers(rows: Sequence[Row], columns: Sequence[str]) -> np.ndarray:
+    """(rows, columns)"""
+    return np.array([[row.number(column) for column in columns] for row in rows]).reshape(-1, len(columns))
 
 
 def read_points(path: Path) -> list[Point]:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from toy_colon import apply, transform, tube_mesh
 
 from haustra.errors import HaustraError
-from haustra.scope.registration import register_icp, register_points
+from haustra.geometry.registration import register_icp, register_points
 
 POINTS_MM = np.random.default_rng(0).uniform(-100, 100, (5, 3))
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from haustra.errors import HaustraError
+from haustra.geometry.transforms import rigid, transform_points
 
 NARROWEST = 0.03  # Points whose width is under 3% of their length leave the turn about that line to noise.
 SETTLED_MM = 0.001
@@ -17,28 +17,6 @@ class Registration:
     fixed_from_moving: np.ndarray
     residual_mm: float
     """The root mean square of the distances that remain."""
-
-
-def transform_directions(new_from_old: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    return directions @ new_from_old[:3, :3].T
-
-
-def transform_points(new_from_old: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
-    return transform_directions(new_from_old, points_mm) + new_from_old[:3, 3]
-
-
-def rigid(rotation: np.ndarray, translation_mm: np.ndarray) -> np.ndarray:
-    """(..., 4, 4) transforms from (..., 3, 3) rotations and (..., 3) translations."""
-    matrix = np.zeros((*rotation.shape[:-2], 4, 4))
-    matrix[..., :3, :3], matrix[..., :3, 3], matrix[..., 3, 3] = rotation, translation_mm, 1
-    return matrix
-
-
-def rigid_from_quaternion(quaternion: np.ndarray, translation_mm: np.ndarray) -> np.ndarray:
-    """(n, 4, 4) transforms from (n, 4) quaternions, scalar first; NaN where one is not a rotation."""
-    valid = np.abs(np.abs(quaternion).clip(max=2) ** 2 @ np.ones(4) - 1) < 0.1
-    rotation = Rotation.from_quat(np.where(valid[:, None], quaternion, 1.0), scalar_first=True)
-    return np.where(valid[:, None, None], rigid(rotation.as_matrix(), translation_mm), np.nan)
 
 
 def _check_spread(points_mm: np.ndarray, where: object) -> None:
@@ -52,10 +30,18 @@ def _check_spread(points_mm: np.ndarray, where: object) -> None:
         )
 
 
+def rigid_fits(moving_mm: np.ndarray, fixed_mm: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted rigid fits of (n, 3) points to each of (fits, n, 3), all at once (Kabsch)."""
+    weights = (weights + 1e-12) / (weights + 1e-12).sum(axis=1, keepdims=True)
+    moving_centre, fixed_centre = weights @ moving_mm, np.vecmat(weights, fixed_mm)
+    left, _, right = np.linalg.svd(((fixed_mm - fixed_centre[:, None]) * weights[..., None]).mT @ moving_mm)
+    left[..., 2] *= np.linalg.det(left @ right)[:, None]
+    rotation = left @ right
+    return rigid(rotation, fixed_centre - np.matvec(rotation, moving_centre))
+
+
 def _fit(moving_mm: np.ndarray, fixed_mm: np.ndarray) -> Registration:
-    moving_centre, fixed_centre = moving_mm.mean(axis=0), fixed_mm.mean(axis=0)
-    rotation = Rotation.align_vectors(fixed_mm - fixed_centre, moving_mm - moving_centre)[0]
-    fixed_from_moving = rigid(rotation.as_matrix(), fixed_centre - rotation.apply(moving_centre))
+    (fixed_from_moving,) = rigid_fits(moving_mm, fixed_mm[None], np.ones((1, len(moving_mm))))
     left_mm = transform_points(fixed_from_moving, moving_mm) - fixed_mm
     return Registration(fixed_from_moving, float(np.sqrt((left_mm**2).sum(axis=1).mean())))
 
@@ -79,7 +65,7 @@ def register_icp(
 ) -> Registration:
     """Iterative closest point (Besl and McKay 1992) between two clouds, from the transform `start`.
 
-    Each round fits the share `keep` of the moving points that lie closest, and the residual is theirs.
+    Each round fits the fraction `keep` of the moving points that lie closest, and the residual is theirs.
     It finds the nearest minimum only, so start within some 20 degrees. Points with NaN are left out.
     """
     moving_mm = moving_mm[np.isfinite(moving_mm).all(axis=1)]

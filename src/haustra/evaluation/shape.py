@@ -64,7 +64,7 @@ class Evaluation:
         return float(self.by_run_mm(method or self.method).mean())
 
     def coverage(self, method: str) -> float:
-        """The share of true markers inside their stated 90% ball; NaN for a method that states none."""
+        """The fraction of true markers inside their stated 90% ball; NaN for a method that states none."""
         radius_mm = np.concatenate([one.radius_mm[self.first_frame :] for one in self.estimates[method]])
         return float(_mean(np.heaviside(radius_mm - np.concatenate(self.errors_mm(method)), 1)))
 

@@ -6,8 +6,8 @@ from scipy import stats
 from toy_colon import toy_run
 
 from haustra.errors import HaustraError
+from haustra.evaluation.shape import Evaluation, leave_one_out
 from haustra.shape.estimator import ShapeEstimate
-from haustra.shape.evaluation import Evaluation, leave_one_out
 from haustra.shape.methods import FITS
 
 RUNS = tuple(toy_run(seed, frames=30 + 10 * seed, markers=4) for seed in range(3))

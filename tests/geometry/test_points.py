@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from haustra.colon.markups import FLIP_RAS, read_points, write_markups
 from haustra.colon.targets import place_targets
 from haustra.errors import HaustraError
+from haustra.geometry.points import read_points, write_markups
+from haustra.geometry.transforms import FLIP_RAS
 from haustra.simulation.synthetic import synthetic_colon
 
 
