@@ -13,7 +13,7 @@ from haustra.geometry.pairs import write_pairs
 from haustra.geometry.registration import register_points
 from haustra.geometry.transforms import rigid
 from haustra.navigation.features import TipFeatures
-from haustra.navigation.mixture import fit_mixture, memberships, predict
+from haustra.navigation.mixture import fit_mixture, predict, soft_assignments
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
@@ -130,7 +130,7 @@ def test_the_mixture_learns_a_curve_with_its_noise_and_knows_what_it_has_not_see
     x = random.uniform(0, 100, (4000, 1))
     inputs = x + random.normal(0, 0.1, (4000, 40))
     mixture = fit_mixture(
-        inputs, 30 * np.sin(x / 15) + random.normal(0, 2, x.shape), memberships(x, 16, random)
+        inputs, 30 * np.sin(x / 15) + random.normal(0, 2, x.shape), soft_assignments(x, 16, random)
     )
     known, far = predict(mixture, np.full(40, 40.0)), predict(mixture, np.full(40, 160.0))
     assert known.mean[0] == pytest.approx(30 * np.sin(40 / 15), abs=1.5)
