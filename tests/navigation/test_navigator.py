@@ -11,12 +11,14 @@ from haustra.evaluation.tip import score
 from haustra.geometry.curves import Curve
 from haustra.geometry.pairs import write_pairs
 from haustra.geometry.registration import register_points
-from haustra.geometry.transforms import rigid
+from haustra.geometry.transforms import quaternion_of_axis, rigid, rigid_from_quaternion
 from haustra.navigation.features import TipFeatures
 from haustra.navigation.mixture import fit_mixture, predict, soft_assignments
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
+from haustra.scope.formats.plain import write_recording
+from haustra.scope.reading import read_recording
 
 
 def run(recording=None, landmarks=True, error=None, plan=None):
@@ -39,6 +41,11 @@ def scored(fixes, rows=None):
 @pytest.fixture(scope="module")
 def fixes():
     return run()
+
+
+@pytest.fixture(scope="module")
+def unreferenced():
+    return run(replace(unseen_procedure().measurement.recording, tracker_from_reference=None))
 
 
 @pytest.fixture
@@ -86,8 +93,8 @@ def test_without_landmarks_it_is_lost_until_the_curve_registers_it():
     assert scored(fixes, slice(None))["confidently_wrong"] < 0.01
 
 
-def test_a_roll_with_no_reference_sensor_is_noticed_and_recovered_from(recording):
-    fixes = run(replace(recording, tracker_from_reference=None))
+def test_a_roll_with_no_reference_sensor_is_noticed_and_recovered_from(unreferenced):
+    fixes = unreferenced
     assert any(fix.reason == "the patient is moving" for fix in fixes)
     assert scored(fixes)["median_error_mm"] < 20
     assert scored(fixes, slice(None))["confidently_wrong"] < 0.01
@@ -161,3 +168,33 @@ def test_carrying_the_scope_to_the_patient_does_not_spoil_the_landmarks(recordin
     ]
     arcs_mm, expected_mm = ([fix.arc_mm for fix in run(frames)[-20:]] for frames in (carried + still, still))
     assert arcs_mm == pytest.approx(expected_mm, abs=2)
+
+
+@pytest.mark.parametrize("landmarks", [True, False])
+def test_with_no_rows_for_sensor_one_it_is_never_tracking(recording, tmp_path, landmarks):
+    write_recording(tmp_path / "run.csv", recording.with_sensors(recording.sensors[1:]).frames(slice(400)))
+    fixes = run(read_recording(tmp_path / "run.csv"), landmarks)
+    assert {fix.state for fix in fixes} == {"lost"}
+    assert fixes[0].reason == "the tip's sensor is not seen"
+
+
+def test_a_last_sensor_that_appears_late_changes_nothing_after_it(recording, fixes):
+    frames = list(recording.frames(slice(200)))
+    early = [replace(one, position_mm=one.position_mm[:-1], direction=one.direction[:-1]) for one in frames]
+    frames[100] = replace(frames[100], position_mm=np.vstack([[np.nan] * 3, frames[100].position_mm[1:]]))
+    assert run(early[:100] + frames[100:])[-1].arc_mm == pytest.approx(fixes[199].arc_mm, abs=1)
+
+
+@pytest.mark.parametrize("axis", [0, 2], ids=["across the body", "along the spine"])
+@pytest.mark.parametrize("twist_rad", [0, np.pi], ids=["qz is 0", "any twist"])
+def test_a_reference_with_five_degrees_of_freedom_is_followed_as_far_as_it_can_be(
+    recording, unreferenced, axis, twist_rad
+):
+    whole = recording.tracker_from_reference
+    quaternion = np.array([quaternion_of_axis(direction) for direction in whole[:, :3, axis]])
+    twists = Rotation.from_euler("z", np.random.default_rng(0).uniform(-1, 1, (len(whole), 1)) * twist_rad)
+    five = rigid_from_quaternion(quaternion, whole[:, :3, 3]) @ rigid(twists.as_matrix(), np.zeros(3))
+    fixes = run(replace(recording, tracker_from_reference=five))
+    assert any("cannot show a turn about its axis" in fix.reason for fix in fixes)
+    assert scored(fixes)["median_error_mm"] < scored(unreferenced)["median_error_mm"]
+    assert scored(fixes, slice(None))["confidently_wrong"] == 0

@@ -5,6 +5,7 @@ import pytest
 from toy_colon import toy_run
 
 from haustra.scope.faults import without_faults
+from haustra.scope.formats.phantom import read_phantom
 
 
 def missing(run, position_mm, direction):
@@ -33,3 +34,9 @@ def test_a_hung_tracker_is_missing_after_a_second_but_a_short_repeat_stays():
     lost = missing(run, run.position_mm[[0] * 12], run.direction[[0] * 12])
     assert lost[9:].all()
     assert not lost[:9].any()
+
+
+def test_no_sensor_of_the_real_phantom_is_ever_turned_round(data):
+    for path in (data / "phantom").glob("*.dat"):
+        raw = read_phantom(path)
+        assert np.nanmin(np.vecdot(without_faults(raw).direction, raw.direction)) > 0.99

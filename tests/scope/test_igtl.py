@@ -64,7 +64,7 @@ def test_frames_that_arrive_faster_than_they_are_read_are_all_kept():
     )
     with serving(content) as address:
         frames = list(islice(TrackerLink(address).frames(60), 2000))
-    assert [poses.position_mm[0, 0] for poses in frames] == list(range(2, 2002))
+    assert [poses.position_mm[1, 0] for poses in frames] == list(range(2, 2002))
 
 
 def test_a_break_shows_as_missing_sensors_and_time_runs_on_after_reconnection():
@@ -84,10 +84,46 @@ def test_a_break_shows_as_missing_sensors_and_time_runs_on_after_reconnection():
     assert (np.diff([poses.time_s for poses in frames]) > 0).all()
 
 
-def test_a_tip_that_comes_up_late_is_not_silently_ignored():
-    content = b"".join(transform("S2", step, step) for step in range(1, 13)) + transform("S1", 14, 1)
-    with serving(content) as address, pytest.raises(HaustraError, match="--sensor"):
-        list(TrackerLink(address).frames(5))
+@pytest.mark.parametrize("late", [1, 2, 3])
+def test_a_sensor_that_first_appears_a_minute_in_takes_its_place(late):
+    content = b"".join(
+        transform(f"Sensor{one}ToTracker", 100 + step, 100 * one + step)
+        for step in range(62)
+        for one in (1, 2, 3)
+        if one != late or step >= 60
+    )
+    with serving(content) as address:
+        link = TrackerLink(address)
+        run = link.recording(list(islice(link.frames(20), 62)))
+    expected_mm = np.add.outer(np.arange(62.0), [100, 200, 300])
+    expected_mm[:60, late - 1] = np.nan
+    np.testing.assert_equal(run.position_mm[..., 0], expected_mm)
+    assert run.time_s.tolist() == list(range(62))
+
+
+def test_a_name_cut_before_its_frame_is_not_guessed_at_beside_a_reference():
+    name = "ColonoscopeSensorNo1ToReference"
+    content = b"".join(
+        transform(name, step, step) + transform("ReferenceToTracker", step, 70) for step in range(1, 13)
+    )
+    with serving(content, content) as address:
+        with pytest.raises(HaustraError, match="whole names"):
+            next(TrackerLink(address).frames(20))
+        assert (next(TrackerLink(address, [name]).frames(20)).tracker_from_reference == np.eye(4)).all()
+
+
+def test_a_name_that_is_cut_inside_a_character_is_matched():
+    with serving(transform("KoloskopspitzeXXXXXü", 1, 5)) as address:
+        assert next(TrackerLink(address, ["KoloskopspitzeXXXXXü"]).frames(20)).position_mm[0, 0] == 5
+
+
+def test_position_messages_are_poses_too():
+    body = struct.pack(
+        ">7f", 1, 2, 3, 0, 0.5**0.5, 0, 0.5**0.5
+    )  # A quarter turn about y; the scalar is last.
+    with serving(struct.pack(">H12s20sQQQ", 1, b"POSITION", b"Tip", 0, 28, 0) + body) as address:
+        poses = next(TrackerLink(address, ["Tip"]).frames(20))
+    assert [*poses.position_mm[0], *poses.direction[0]] == pytest.approx([1, 2, 3, 1, 0, 0])
 
 
 def test_names_that_the_cut_makes_equal_are_refused():

@@ -1,5 +1,7 @@
 """Rigid transforms, as (4, 4) matrices named for their direction: `ct_from_tracker`."""
 
+import math
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -36,3 +38,15 @@ def pose_matrix(position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return np.vstack(
         [np.column_stack([across, np.cross(direction, across), direction, position_mm]), [0, 0, 0, 1]]
     )
+
+
+def quaternion_of_axis(axis: np.ndarray) -> np.ndarray:
+    """The shortest turn of z on to `axis`, scalar first, as a five-degree-of-freedom sensor gives it."""
+    # The hair's breadth keeps it from being no turn at all, or one that has no shortest way.
+    quaternion = np.array([math.hypot(*axis) + axis[2], 1e-5 * math.hypot(*axis) - axis[1], axis[0], 0.0])
+    return quaternion / (math.hypot(*quaternion) or np.nan)
+
+
+def is_rigid(matrix: np.ndarray, farthest_mm: float) -> bool:
+    """Whether a (4, 4) matrix is a rotation and a shift of under `farthest_mm`."""
+    return bool((np.abs(matrix) < farthest_mm).all() and abs(np.linalg.det(matrix[:3, :3]) - 1) < 0.1)

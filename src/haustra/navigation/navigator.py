@@ -55,9 +55,12 @@ class Fix:
 
 
 class Navigator:
-    """Call `update` with each frame of one procedure, in order.
+    """Follows the tip through one procedure. Call `update` with each frame, in order.
 
-    `ct_from_tracker` holds for the first frame. Without it, the registration comes from the scope's curve.
+    Args:
+        plan: The patient's trained plan, from `ready_plan`.
+        ct_from_tracker: A (4, 4) transform that holds for the first frame, from `register_landmarks`.
+            Without it, the registration comes from the scope's curve.
     """
 
     def __init__(self, plan: Plan, ct_from_tracker: np.ndarray | None = None) -> None:
@@ -74,6 +77,7 @@ class Navigator:
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
 
     def update(self, poses: Poses) -> Fix:
+        """Take the next frame's poses, tip first, and return where the tip is in that frame."""
         poses = self._patient(poses, self._inserted)
         working = poses.working
         if working.any():
@@ -119,7 +123,7 @@ class Navigator:
 
     def _coast(self, poses: Poses) -> None:
         """Without the tip's sensor, follow how far the rest of the shaft slides, and widen the interval."""
-        if self._before is None:
+        if self._before is None or len(self._before.direction) != len(poses.direction):
             return
         slid_mm = np.vecdot(poses.position_mm - self._before.position_mm, poses.direction)
         slid_mm = slid_mm[~np.isnan(slid_mm)]
@@ -152,18 +156,20 @@ class Navigator:
 
     def _state(self, poses: Poses, arc_mm: float, margin_mm: float) -> tuple[State, str]:
         now_s, reference_s, colon = poses.time_s, self._patient.seen_s, self._colon
+        unmeasured = ", and the reference sensor cannot show a turn about its axis" * self._patient.five_dof
         if now_s - self._seen_s > BLIND_S:
             return "lost", "no sensor is seen"
         if self._patient.rolling:
-            return "lost", "the patient is moving"
-        if not self._trusted:
+            return "lost", f"the patient is moving{unmeasured}"
+        if not self._trusted and poses.working[0]:
             return "lost", "not registered yet: insert the scope further, or give landmarks"
         if not poses.working[0]:
-            return "lost" if margin_mm > WIDEST_UNCERTAIN_MM else "uncertain", "the tip's sensor is not seen"
+            is_near = self._trusted and margin_mm <= WIDEST_UNCERTAIN_MM
+            return "uncertain" if is_near else "lost", "the tip's sensor is not seen"
         if self._estimate.novelty_score > LOST_NOVELTY or margin_mm > WIDEST_UNCERTAIN_MM:
             return "lost", "the scope's shape does not fit this colon"
         if not (self._by_landmarks or self._matcher.sure):
-            return "uncertain", "the patient has moved"
+            return "uncertain", f"the patient has moved{unmeasured}"
         if now_s - self._doubted_s < DOUBT_S:
             return "uncertain", "the scope's shape is unusual"
         if reference_s is not None and now_s - reference_s > UNSEEN_REFERENCE_S:

@@ -58,13 +58,17 @@ class IgtlServer:
 
 def pose_messages(poses: Poses, timestamp_s: float) -> Iterator[MessageBase]:
     """`Sensor1ToTracker` is the tip. A missing sensor is the identity, as in PLUS."""
+    reference = poses.tracker_from_reference
+    on_patient = reference is not None and (reference == np.eye(4)).all()
     matrices = {
-        f"Sensor{number + 1}ToTracker": pose_matrix(poses.position_mm[number], poses.direction[number])
+        f"Sensor{number + 1}To{'Reference' if on_patient else 'Tracker'}": pose_matrix(
+            poses.position_mm[number], poses.direction[number]
+        )
         if works
         else None
         for number, works in enumerate(poses.working)
     }
-    if (reference := poses.tracker_from_reference) is not None:
+    if reference is not None and not on_patient:
         matrices["ReferenceToTracker"] = reference if np.isfinite(reference).all() else None
     for name, matrix in matrices.items():
         yield TransformMessage(matrix, timestamp_s, name)

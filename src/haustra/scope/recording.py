@@ -71,7 +71,9 @@ class Recording:
                 f"{self.name}: expected markers of shape ({frames}, markers, 3), "
                 f"found {self.markers_mm.shape}."
             )
-        backwards = np.flatnonzero(~(np.diff(self.time_s) > 0))
+        if not np.isfinite(self.time_s).all():
+            raise HaustraError(f"{self.name}: a frame's time is not a number. Give each a time in seconds.")
+        backwards = np.flatnonzero(np.diff(self.time_s) <= 0)
         if backwards.size:
             raise HaustraError(
                 f"{self.name}: time does not advance after {self.time_s[backwards[0]]:g} s. "

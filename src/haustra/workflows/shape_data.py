@@ -11,7 +11,6 @@ from haustra.geometry.curves import Curve
 from haustra.geometry.transforms import transform_points
 from haustra.progress import progress
 from haustra.scope.formats.plain import write_recording
-from haustra.scope.mounting import facing_the_tip
 from haustra.scope.reading import RECORDING_IN_FOLDER, read_recording
 from haustra.scope.recording import Anus, Recording
 from haustra.scope.resampling import resample
@@ -58,7 +57,7 @@ class Capture:
 def _in_ct(
     recording: Recording, landmarks: StrPath | None, centerline: Curve | None, icp: bool
 ) -> tuple[Recording, Alignment | None]:
-    recording, alignment = facing_the_tip(recording), None
+    alignment = None
     if landmarks is not None:
         alignment = align_tracker(recording, Path(landmarks), centerline if icp else None)
         recording = recording.transformed(alignment.ct_from_device)

@@ -31,9 +31,9 @@ def test_a_typed_table_with_semicolons_and_rows_in_any_order_is_read(tmp_path):
         "0,5;10;1,5;2;3;0;0;2;ok\n0;10;1;2;3;0;0;1;OK\n0;2;4;5;6;0;1;0;\n0,5;2;9;9;9;0;1;0;INVALID\n"
     )
     run = read_recording(tmp_path / "run.csv")
-    assert run.sensors == ("2", "10")
-    np.testing.assert_equal(run.position_mm[1], [[np.nan] * 3, [1.5, 2, 3]])
-    assert run.direction[1, 1].tolist() == [0, 0, 1]
+    assert run.sensors == tuple(map(str, range(1, 11)))
+    np.testing.assert_equal(run.position_mm[1, [1, 9]], [[np.nan] * 3, [1.5, 2, 3]])
+    assert run.direction[1, 9].tolist() == [0, 0, 1]
     with pytest.raises(HaustraError, match="can be predicted but not trained"):
         run.required_markers()
 
@@ -82,3 +82,10 @@ def test_an_appended_recording_cut_at_any_byte_opens_and_holds_no_wrong_pose(tmp
                 assert getattr(poses, field)[poses.working] == pytest.approx(expected, abs=1e-5)
     assert back.sensors == ("1", "2")
     assert back.tracker_from_reference == pytest.approx(run.tracker_from_reference, abs=1e-5)
+
+
+@pytest.mark.parametrize("axis", [(0, 0, 1), (0, 0, -1), (0.6, 0, -0.8)])
+def test_a_reference_may_give_its_axis_alone(tmp_path, axis):
+    (tmp_path / "run.csv").write_text(HEADER + ROW + "0,reference,r,4,5,6,{},{},{},1\n".format(*axis))
+    (reference,) = read_recording(tmp_path / "run.csv").tracker_from_reference
+    assert reference[:3, 2:].T.ravel() == pytest.approx([*axis, 4, 5, 6], abs=1e-4)

@@ -18,9 +18,9 @@ Seq_Frame0000_Timestamp:=12.5
 def test_tools_become_sensors_in_number_order_and_invalid_poses_are_missing(tmp_path):
     (tmp_path / "run.igs.nrrd").write_bytes(HEADER.encode() + bytes(range(256)))
     run = read_recording(tmp_path / "run.igs.nrrd")
-    assert (run.name, run.sensors) == ("run", ("Coil2", "Coil10"))
-    np.testing.assert_equal(run.position_mm[0], [[np.nan] * 3, [5, 6, 7]])
-    assert run.direction[0, 1].tolist() == [1, 0, 0]
+    assert (run.name, run.sensors) == ("run", tuple(f"Coil{number}" for number in range(1, 11)))
+    np.testing.assert_equal(run.position_mm[0], [[np.nan] * 3] * 9 + [[5, 6, 7]])
+    assert run.direction[0, 9].tolist() == [1, 0, 0]
     assert run.tracker_from_reference[0, :3, 3].tolist() == [1, 2, 3]
     with pytest.raises(HaustraError, match=r"no sensor Tip\. Choose from: Coil2, Coil10"):
         read_recording(tmp_path / "run.igs.nrrd", ["Tip"])

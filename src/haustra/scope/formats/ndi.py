@@ -1,6 +1,6 @@
 """The CSV that NDI Track (in NDI ToolBox) records: a row a frame, with a group of columns for each tool."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +9,8 @@ import numpy as np
 from haustra.errors import HaustraError
 from haustra.geometry.transforms import rigid_from_quaternion
 from haustra.progress import log
-from haustra.scope.formats.tools import recording_of_tools
 from haustra.scope.recording import Recording
+from haustra.scope.tools import recording_of_tools
 from haustra.storage import limits
 from haustra.storage.tables import HEADER_WITHIN_ROWS, Row, grids, plain_name
 
@@ -18,14 +18,14 @@ POSE = ("q0", "qx", "qy", "qz", "tx", "ty", "tz")
 AURORA_COUNTS_PER_S = 320  # Its frame number goes up by 8, 40 times a second (Aurora API guide).
 
 
-def read_ndi(path: Path) -> Recording | None:
+def read_ndi(path: Path, sensors: Sequence[str] = ()) -> Recording | None:
     """None if the table has no header of NDI's."""
     for grid in grids(path):
         lines = enumerate(grid, start=1)
         for _, header in islice(lines, HEADER_WITHIN_ROWS):
             names = [plain_name(cell) for cell in header]
             if {"tools", "frame", "state", "tx"} <= set(names):
-                return _read(path, header, names, lines)
+                return recording_of_tools(path, *_read(path, header, names, lines), sensors)
     return None
 
 
@@ -43,7 +43,8 @@ def _tool_columns(header: list[str], names: list[str]) -> dict[str, dict[str, in
 
 def _read(
     path: Path, header: list[str], names: list[str], lines: Iterable[tuple[int, list[str]]]
-) -> Recording:
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The times, and each tool's poses."""
     tools = _tool_columns(header, names)
     if not tools or not all({"frame", "state", *POSE} <= set(columns) for columns in tools.values()):
         raise HaustraError(
@@ -73,4 +74,4 @@ def _read(
         time_s /= AURORA_COUNTS_PER_S
     values = np.reshape(poses, (-1, len(POSE)))
     matrices = rigid_from_quaternion(values[:, :4], values[:, 4:]).reshape(-1, len(tools), 4, 4)
-    return recording_of_tools(path, time_s, dict(zip(tools, matrices.swapaxes(0, 1), strict=True)))
+    return time_s, dict(zip(tools, matrices.swapaxes(0, 1), strict=True))

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from haustra.errors import HaustraError
 from haustra.geometry.points import POSITION, POSITION_COLUMNS
-from haustra.geometry.transforms import rigid_from_quaternion
+from haustra.geometry.transforms import quaternion_of_axis, rigid_from_quaternion
 from haustra.scope.recording import Anus, Poses, Recording
 from haustra.storage import limits
 from haustra.storage.files import StrPath, number_order
@@ -158,13 +158,16 @@ def _add(row: Row, readings: dict[str, Readings]) -> None:
         name = ""
     elif not name:
         raise row.error("the sensor has no id. Number the sensors from 1, at the tip.")
-    values = [row.number(column, empty=np.nan) for column in VALUES[kind]]
+    columns = VALUES["sensor" if kind == "reference" and row.text("dz") and not row.text("q0") else kind]
+    values = [row.number(column, empty=np.nan) for column in columns]
     if kind == "anus":
         values[:3] = [row.number(column) for column in POSITION]
     elif row.text("status").casefold() not in ("", "ok"):
         values = [np.nan] * len(values)
-    elif np.isfinite(values[0]) and (absent := [column for column in VALUES[kind] if not row.text(column)]):
+    elif np.isfinite(values[0]) and (absent := [column for column in columns if not row.text(column)]):
         raise row.error(f"a {kind} needs {', '.join(absent)}. Complete the row, or correct its kind.")
+    if columns != VALUES[kind]:
+        values[3:] = quaternion_of_axis(np.array(values[3:]))
     by_time, time_s = readings[kind].setdefault(name, {}), row.number("time_s")
     first = by_time.setdefault(time_s, values)
     if first is not values and not np.array_equal(first, values, equal_nan=True):

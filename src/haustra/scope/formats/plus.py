@@ -1,17 +1,19 @@
 """PLUS sequence files (`.igs.mha`, `.igs.nrrd`). The poses are in the text header; no pixel is read."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.scope.formats.tools import recording_of_tools
 from haustra.scope.recording import Recording
+from haustra.scope.tools import recording_of_tools
 from haustra.storage import limits
+from haustra.storage.files import number_order
 
 SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
-FIELD = re.compile(r"Seq_Frame(\d+)_(\S+?)\s*:?=(.*)")
+FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\S+?)\s*:?=(.*)")
 LONGEST_LINE = 65_536  # A transform takes under 400 bytes.
 
 
@@ -27,15 +29,13 @@ def _frames(path: Path) -> list[dict[str, str]]:
     return [frames[index] for index in sorted(frames)]
 
 
-def read_plus(path: Path) -> Recording:
+def read_plus(path: Path, sensors: Sequence[str] = ()) -> Recording:
     frames = _frames(path)
-    names = sorted({key for frame in frames for key in frame if key.endswith("Transform")})
+    names = sorted({key for frame in frames for key in frame if key.endswith("Transform")}, key=number_order)
     if not names:
         raise HaustraError(
             f"{path}: it has no Seq_Frame transforms, so it is not a PLUS sequence with poses."
         )
-    # PLUS also saves derived transforms, such as ProbeToReference, which are in other coordinates.
-    names = [name for name in names if name.endswith("ToTrackerTransform")] or names
     limits.SENSORS.check(len(names), path)
     limits.ROWS.check(len(names) * len(frames), path)
     time_s, poses = np.empty(len(frames)), np.full((len(names), len(frames), 16), np.nan)
@@ -50,7 +50,6 @@ def read_plus(path: Path) -> Recording:
                 f"{path}, frame {index}: it needs a Timestamp, and 16 numbers in each transform. "
                 "Was the file cut short?"
             ) from None
-    tools = [name.removesuffix("Transform").removesuffix("ToTracker") for name in names]
-    return recording_of_tools(
-        path, time_s, dict(zip(tools, poses.reshape(len(names), -1, 4, 4), strict=True))
-    )
+    transforms = [name.removesuffix("Transform") for name in names]
+    matrices = poses.reshape(len(names), -1, 4, 4)
+    return recording_of_tools(path, time_s, dict(zip(transforms, matrices, strict=True)), sensors)
