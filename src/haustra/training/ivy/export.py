@@ -11,7 +11,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from haustra.runtime.model import INFO_KEY, WEIGHTS_KEY, ModelInfo, as_input, open_session
+from haustra.runtime.model import WEIGHTS_KEY, ModelInfo, as_input
+from haustra.runtime.session import INFO_KEY, open_session
 from haustra.threads import cores
 from haustra.training.ivy.network import Network
 from haustra.training.ivy.scene_probe import SceneProbe

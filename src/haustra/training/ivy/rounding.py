@@ -14,7 +14,8 @@ from onnx.numpy_helper import from_array, to_array
 from torch import Tensor
 from torch.nn.functional import unfold
 
-from haustra.runtime.model import as_input, open_session
+from haustra.runtime.model import as_input
+from haustra.runtime.session import open_session
 from haustra.threads import cores
 
 STEPS = 64  # From zero to a kernel's largest weight, as onnxruntime has it under `reduce_range`.
