@@ -26,7 +26,7 @@ def cli():
     def run(*arguments, status=0, **options):
         command = [sys.executable, "-m", "haustra", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and "a bug of its own" not in done.stderr, done.stderr
         assert done.returncode == status, done.stderr
         return done
 
