@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from haustra.detection.analysis import Settings
@@ -12,7 +13,7 @@ from haustra.progress import log, progress
 from haustra.storage.files import StrPath, listed, sweep
 from haustra.video.sources import Source, open_source, sources_under
 from haustra.workflows.archive.index import write_index
-from haustra.workflows.archive.job import Job, Options, Result, run_job
+from haustra.workflows.archive.job import Job, Options, Result, run_in_worker, run_job
 from haustra.workflows.archive.planning import plan_jobs, stored_summaries
 from haustra.workflows.archive.runners import run_here, run_on_cluster
 
@@ -82,7 +83,9 @@ def _run(
             yield jobs[0], ""
         return
     with progress(f"{len(jobs):,} recordings", len(jobs)) as advance:
-        yield from run_on_cluster(jobs, advance, scheduler) if scheduler else run_here(jobs, advance)
+        run = partial(run_on_cluster, scheduler=scheduler) if scheduler else run_here
+        for job, failure in run(run_in_worker, jobs, advance):
+            yield job, job.explain(failure) if failure else ""
 
 
 def _analyse(job: Job, source: Source, detector: Detector) -> Summary:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from haustra.detection.analysis import Analysis, Settings
@@ -12,7 +13,8 @@ from haustra.detection.tracker import Finding
 from haustra.errors import HaustraError, one_line
 from haustra.pages.detection_report import write_report
 from haustra.storage.files import replacing_files, sweep
-from haustra.video.sources import Source
+from haustra.video.sources import Source, open_source
+from haustra.workflows.archive.worker import JobLostError
 
 RESULT_FILES = (SUMMARY, DETECTIONS, VIDEO, REPORT, GALLERY)
 
@@ -42,6 +44,8 @@ class Job:
 
     def explain(self, error: Exception) -> str:
         """Whatever one input does, it ends as one line."""
+        if isinstance(error, JobLostError):
+            return f"{self.path}: {error}"
         if isinstance(error, HaustraError | OSError):
             return one_line(error)
         return f"{self.path}: it could not be read ({type(error).__name__}: {error})."
@@ -85,3 +89,13 @@ def run_job(
         write_report(draft, summary, analysis.timeline, VIDEO if analysis.has_video else None)
         summary.write(draft)
     return summary
+
+
+_detector = lru_cache(1)(lambda options: Detector(options.model, options.device))
+
+
+def run_in_worker(job: Job, advance: Callable[[float], None], threads: int) -> None:
+    source = open_source(Path(job.path), job.options.fps)
+    run_job(
+        job, source, _detector(job.options), lambda done: advance(done / max(source.frame_count, 1)), threads
+    )

@@ -1,16 +1,14 @@
-"""Jobs on this machine or on a Dask cluster. Both give back each job with what went wrong, if anything."""
+"""Jobs on this machine or on a Dask cluster. Both give back each job with its outcome or its error."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 
 from haustra.errors import HaustraError, require_extra
 from haustra.threads import cores
-from haustra.workflows.archive.job import Job
-from haustra.workflows.archive.worker import Worker
+from haustra.workflows.archive.worker import Advance, Job, JobLostError, Outcome, Work, Worker
 
 MOST_PROCESSES = 32  # Each takes about 250 MB.
 CONNECT_WITHIN_S = 15
@@ -18,23 +16,26 @@ CONNECT_WITHIN_S = 15
 _on_this_thread = threading.local()
 
 
-def run_here(jobs: Sequence[Job], advance: Callable[[float], None]) -> Iterator[tuple[Job, str]]:
+def run_here(
+    work: Work[Job, Outcome], jobs: Sequence[Job], advance: Advance
+) -> Iterator[tuple[Job, Outcome | Exception]]:
+    """One worker process a core. `advance` is told each fraction of a job that is done."""
     count = min(len(jobs), cores(), MOST_PROCESSES)
     workers = [Worker(max(cores() // count, 1)) for _ in range(count)]
     idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
-    def run(job: Job) -> tuple[Job, str]:
+    def run(job: Job) -> tuple[Job, Outcome | Exception]:
         worker, left = idle.get(), 1.0
 
-        def count_off(share: float) -> None:
+        def count_off(fraction: float) -> None:
             nonlocal left
-            left -= share
-            advance(share)
+            advance(min(fraction, left))
+            left = max(left - fraction, 0.0)
 
         try:
-            return job, worker.run(job, count_off)
+            return job, worker.run(work, job, str(Path.cwd()), count_off)
         finally:
             advance(left)
             idle.put(worker)
@@ -50,8 +51,8 @@ def run_here(jobs: Sequence[Job], advance: Callable[[float], None]) -> Iterator[
 
 
 def run_on_cluster(
-    jobs: Sequence[Job], advance: Callable[[float], None], scheduler: str
-) -> Iterator[tuple[Job, str]]:
+    work: Work[Job, Outcome], jobs: Sequence[Job], advance: Advance, scheduler: str
+) -> Iterator[tuple[Job, Outcome | Exception]]:
     """The inputs, the model and the results must lie at the same paths on every machine."""
     require_extra("cluster", "distributed", "--scheduler")
     import distributed
@@ -63,21 +64,15 @@ def run_on_cluster(
             f"No Dask scheduler answers at {scheduler}. Start one, or check the address."
         ) from None
     with client:
-        sent = [
-            replace(job, path=str(Path(job.path).absolute()), folder=str(Path(job.folder).absolute()))
-            for job in jobs
-        ]
-        job_of = dict(zip(client.map(_run_remotely, sent, pure=False), sent, strict=True))
-        for future in distributed.as_completed(list(job_of), loop=client.loop):
-            job = job_of.pop(future)
+        futures = client.map(_run_remotely, jobs, work=work, folder=str(Path.cwd()), pure=False)
+        job_of = dict(zip(futures, jobs, strict=True))
+        for future in distributed.as_completed(futures, loop=client.loop):
             advance(1)
-            yield (
-                job,
-                future.result() if future.status == "finished" else f"{job.path}: the cluster lost this job.",
-            )
+            is_done = future.status == "finished"
+            yield job_of[future], future.result() if is_done else JobLostError("the cluster lost this job.")
 
 
-def _run_remotely(job: Job) -> str:
+def _run_remotely(job: Job, work: Work[Job, Outcome], folder: str) -> Outcome | Exception:
     if not hasattr(_on_this_thread, "worker"):
         _on_this_thread.worker = Worker(threads=1)
-    return _on_this_thread.worker.run(job)
+    return _on_this_thread.worker.run(work, job, folder, lambda fraction: None)

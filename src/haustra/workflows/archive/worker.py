@@ -1,72 +1,76 @@
 """A process that runs jobs, so that a decoder that crashes or hangs takes only one input with it.
 
-It reads a job a line, and answers with lines of JSON: a share of the job done, or at the end a message,
-which is empty if all went well.
+The usual pools do not fit. Those built on `multiprocessing`, such as pebble and loky, cannot start inside a
+Dask worker, work on after their parent is killed, and cannot tell a long job from a silent one. Pebble also
+runs the user's script again in each worker.
 """
 
-import json
 import os
+import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
+from typing import IO, Any, TypeVar
 
-from haustra.detection.analysis import Settings
-from haustra.detection.detector import Detector
+from haustra.errors import HaustraError, one_line
 from haustra.storage import limits
-from haustra.storage.files import sweep
-from haustra.video.sources import open_source
-from haustra.workflows.archive.job import Job, Options, run_job
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+Advance = Callable[[float], None]
+Work = Callable[[Job, Advance, int], Outcome]
+"""A module's function. It takes a job, a function to call with each fraction of it that is done, and the
+number of threads that it may use. The job and the outcome must be picklable."""
 
 REPORT_EVERY_S = 0.5
+
+
+class JobLostError(HaustraError):
+    """A job's process crashed, hung or vanished. The message does not name the input."""
 
 
 class Worker:
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._process: subprocess.Popen[str] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
 
-    def run(self, job: Job, advance: Callable[[float], None] = lambda share: None) -> str:
-        """Returns what went wrong, or nothing. `advance` is told each share of the job that is done."""
+    def run(self, work: Work[Job, Outcome], job: Job, folder: str, advance: Advance) -> Outcome | Exception:
+        """Do a job with `folder` as the working one. A job that does not call `advance` counts as hung."""
         process = self._process or self._start()
-        assert process.stdin
-        with suppress(BrokenPipeError):
-            print(json.dumps(asdict(job)), file=process.stdin, flush=True)
+        with suppress(OSError):  # Its end is heard below.
+            _send(process.stdin, (work, job, folder, self._threads))
         try:
-            while line := self._lines.get(timeout=limits.SILENT_S.most):
-                if isinstance(answer := json.loads(line), str):
-                    return answer
-                advance(answer)
-            problem = "it crashed the decoder"
+            while answer := self._answers.get(timeout=limits.SILENT_S.most):
+                is_outcome, value = answer
+                if is_outcome:
+                    return value
+                advance(value)
+            error = _ended(process.wait())
         except queue.Empty:
-            problem = f"no frame of it came for {limits.SILENT_S.most} s"
+            error = JobLostError(f"no frame of it came for {limits.SILENT_S.most} s. It may be damaged.")
         self.stop()
-        sweep(Path(job.folder))
-        return f"{job.path}: {problem}. It is probably damaged."
+        return error
 
-    def _start(self) -> "subprocess.Popen[str]":
-        command = [sys.executable, "-P", "-m", __name__, str(self._threads)]
+    def _start(self) -> "subprocess.Popen[bytes]":
+        command = [sys.executable, "-P", "-m", __name__]
         # Dask sets this for its workers. It makes glibc give every frame's memory back to the kernel.
         env = {name: value for name, value in os.environ.items() if name != "MALLOC_TRIM_THRESHOLD_"}
         process = self._process = subprocess.Popen(
-            command,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
+            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
-        lines = self._lines = queue.SimpleQueue[str]()
+        answers = self._answers = queue.SimpleQueue[tuple[bool, Any] | None]()
 
         def listen() -> None:
-            for line in process.stdout or ():
-                lines.put(line)
-            lines.put("")
+            with suppress(EOFError, pickle.UnpicklingError):
+                while process.stdout:
+                    answers.put(pickle.load(process.stdout))
+            answers.put(None)
 
         threading.Thread(target=listen, daemon=True).start()
         return process
@@ -78,42 +82,51 @@ class Worker:
             process.wait()
 
 
-def _answer(value: float | str) -> None:
-    try:
-        print(json.dumps(value), flush=True)
-    except BrokenPipeError:
-        os._exit(1)  # The command was killed, and a new one may be at this job already.
+def _ended(status: int) -> Exception:
+    if status == 1:  # Python's own status for an exception.
+        return RuntimeError("a worker process failed outside its job")
+    if os.name == "posix" and -status in (signal.SIGKILL, signal.SIGTERM):
+        return JobLostError("its process was killed, perhaps for lack of memory. Run the command again.")
+    return JobLostError("it crashed the decoder. It may be damaged.")
 
 
-def _reporter(frame_count: int) -> Callable[[float], None]:
-    done, told, told_at = 0.0, 0.0, time.monotonic()
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
 
-    def advance(frames: float) -> None:
-        nonlocal done, told, told_at
-        done = min(done + frames / max(frame_count, 1), 1.0)
+
+def _serve() -> None:
+    """Answer each job with fractions done, and then its outcome."""
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a library prints must not get into the pipe.
+    untold, told_at = 0.0, 0.0
+
+    def advance(fraction: float) -> None:
+        nonlocal untold, told_at
+        untold += fraction
         if time.monotonic() - told_at > REPORT_EVERY_S:
-            _answer(done - told)
-            told, told_at = done, time.monotonic()
+            try:
+                _send(pipe, (False, untold))
+            except OSError:
+                os._exit(1)  # The command was killed, and a new one may be at this job already.
+            untold, told_at = 0.0, time.monotonic()
 
-    return advance
-
-
-def _serve(threads: int) -> None:
-    loaded, detector = None, None
-    for line in sys.stdin:
-        sent = json.loads(line)
-        options = Options(**sent["options"] | {"settings": Settings(**sent["options"]["settings"])})
-        job = Job(**sent | {"options": options})
+    while True:
+        work, job, folder, threads = pickle.load(sys.stdin.buffer)
+        untold = 0.0
+        with suppress(OSError):  # Another machine may lack it, which is no matter to absolute paths.
+            os.chdir(folder)
         try:
-            if not detector or options != loaded:
-                loaded, detector = options, Detector(options.model, options.device)
-            source = open_source(Path(job.path), options.fps)
-            run_job(job, source, detector, _reporter(source.frame_count), threads)
-        except Exception as error:
-            _answer(job.explain(error))
-        else:
-            _answer("")
+            outcome = work(job, advance, threads)
+        except (HaustraError, OSError) as error:
+            outcome = HaustraError(one_line(error))
+        except Exception as error:  # Not every exception can be pickled.
+            outcome = RuntimeError(f"{type(error).__name__}: {error}")
+            outcome.add_note(traceback.format_exc())
+        _send(pipe, (True, outcome))
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    with suppress(EOFError):
+        _serve()
