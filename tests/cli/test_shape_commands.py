@@ -9,8 +9,10 @@ from toy_colon import CT_FROM_TRACKER, apply, toy_run, transform
 
 from haustra.errors import HaustraError
 from haustra.scope.formats.plain import write_recording
+from haustra.storage.outputs import OutputTakenError
 from haustra.storage.tables import write_table
-from haustra.workflows.shape import predict_shape, train_shape
+from haustra.workflows.shape import evaluate_shape, predict_shape, train_shape
+from haustra.workflows.shape_data import convert_recording
 
 NEW = toy_run(7, frames=40)
 
@@ -71,10 +73,51 @@ def test_a_recording_in_the_trackers_coordinates_is_refused_until_it_is_register
     [
         ("new.csv", "other", "course", "can be predicted but not trained"),
         ("day0", "other", "lstm", "Choose from: course, sen"),
-        ("new.csv", "new.csv", "course", "one of the inputs"),
-        ("day0", "day0/recording.csv", "course", "one of the inputs"),
+        ("new.csv", "new.csv", "course", "would be replaced"),
+        ("day0", "day0/recording.csv", "course", "would be replaced"),
     ],
 )
 def test_a_bad_request_to_train_is_refused(folder, recording, out, method, message):
     with pytest.raises(HaustraError, match=message):
         train_shape([folder / recording], folder / out, method)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        lambda folder, out, run: train_shape([folder / run], out / "report.html", "mean"),
+        lambda folder, out, run: predict_shape(folder / run, folder / "model", out / "report.html"),
+        lambda folder, out, run: convert_recording(folder / run, out / "report.html"),
+        lambda folder, out, run: evaluate_shape([folder / run, folder / "day2"], ["mean"], out=out),
+    ],
+    ids=["train", "predict", "convert", "evaluate"],
+)
+def test_a_command_replaces_only_its_own_unchanged_output_for_the_same_input(folder, tmp_path, command):
+    command(folder, tmp_path, "day0")
+    command(folder, tmp_path, "day0/recording.csv")
+    with pytest.raises(OutputTakenError):
+        command(folder, tmp_path, "day1")
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(OutputTakenError):
+        command(folder, tmp_path, "day0")
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_options_that_cannot_apply_are_errors(folder, tmp_path):
+    with pytest.raises(HaustraError, match="--seed cannot apply"):
+        train_shape([folder / "day0"], tmp_path / "model", seed=3)
+    with pytest.raises(HaustraError, match="--no-icp"):
+        convert_recording(folder / "day0", tmp_path / "a.csv", icp=False)
+
+
+def test_a_colon_that_moves_with_its_reference_sensor_is_estimated_as_if_still(folder, tmp_path):
+    reference = np.array([transform([0, 0, frame / 100], [3 * frame, 0, 0]) for frame in range(len(NEW))])
+    moving = replace(
+        NEW,
+        position_mm=NEW.position_mm @ reference[:, :3, :3].mT + reference[:, None, :3, 3],
+        direction=NEW.direction @ reference[:, :3, :3].mT,
+        tracker_from_reference=reference,
+    )
+    write_recording(tmp_path / "moving.csv", moving)
+    predict_shape(tmp_path / "moving.csv", folder / "model", tmp_path / "shape.csv")
+    assert error_mm(tmp_path / "shape.csv") < 5

@@ -12,13 +12,15 @@ from haustra.geometry.transforms import FLIP_RAS
 from haustra.simulation.synthetic import synthetic_colon
 
 
-def markups(system, position):
+def markups(system, position, **more):
     points = [
         {"label": "polyp", "position": position},
         {"position": [0, 0, 0], "positionStatus": "undefined"},
+        {"label": "skipped", "position": [4, 5, 6], "positionStatus": "missing"},
+        {"position": "", "positionStatus": "undefined"},
     ]
     return json.dumps(
-        {"markups": [{"type": "Fiducial", "coordinateSystem": system, "controlPoints": points}]}
+        {"markups": [{"type": "Fiducial", "coordinateSystem": system, "controlPoints": points, **more}]}
     )
 
 
@@ -33,6 +35,14 @@ def markups(system, position):
         ),
         ("a.fcsv", "# CoordinateSystem = 0\n1,-1.5,2,3,0,0,0,1,1,1,0,polyp,,\n"),
         ("a.csv", "label,r,a,s,defined\npolyp,-1.5,2,3,1\nb,0,0,0,0\n"),
+        ("a.mrk.json", markups("LPS", [1500, -2000, 3000], coordinateUnits="um")),
+        ("a.mrk.json", markups("LPS", [1.5, -2, 3], coordinateUnits=["mm", "UCUM", "millimeter"])),
+        (
+            "a.fcsv",
+            "# CoordinateSystem = 1\n1,1.5,-2,3,0,0,0,1,1,1,0,polyp,,,2,0\n2,7,7,7,0,0,0,1,1,1,0,b,,,3,0",
+        ),
+        ("a.csv", "label,l,p,s,defined\npolyp,1.5,-2,3,TRUE\nb,,,,FALSE\n"),
+        ("a.csv", "name,x,y,z,coordinate system\npolyp,-1.5,2,3,RAS\n"),
         ("a.csv", "label,l,p,s\npolyp,1.5,-2,3\n"),
         ("a.csv", "Name;X (mm);Y (mm);Z (mm)\npolyp;1,5;-2;3\n"),
     ],
@@ -75,3 +85,9 @@ def test_a_polyp_on_the_wall_gets_its_arc_and_one_in_ras_gets_a_hint():
     assert placed[1].name == "target 2"
     with pytest.raises(HaustraError, match="fit as RAS"):
         place_targets(colon, [("polyp", points[2][1] * FLIP_RAS)], "file")
+
+
+def test_skipped_points_are_counted_and_named(tmp_path, caplog):
+    (tmp_path / "a.mrk.json").write_text(markups("LPS", [1, 2, 3]))
+    read_points(tmp_path / "a.mrk.json")
+    assert "3 left out, as skipped or not placed: (no name), skipped" in caplog.text

@@ -112,7 +112,7 @@ def test_the_estimates_are_the_same_without_the_truth(navigated, tmp_path):
     shutil.copytree(folder / "run", tmp_path / "run", ignore=shutil.ignore_patterns("truth*"))
     assert "median_error_mm" not in navigate(folder / "plan", tmp_path / "run", tmp_path / "out")
     assert (tmp_path / "out" / "tip.csv").read_bytes() == (folder / "out" / "tip.csv").read_bytes()
-    with pytest.raises(HaustraError, match="may be a real one"):
+    with pytest.raises(HaustraError, match="would be replaced"):
         simulate(None, tmp_path / "run")
 
 

@@ -71,7 +71,7 @@ def test_corrections_give_a_marker_by_pixel_or_by_point_or_drop_it(film, tmp_pat
         ("calibration", '"fx": 365', '"fx": "wide"', "depth.fx"),
         ("calibration", '"width": 512', '"width": 640', "512 x 424 pixels, but the calibration is for 640"),
         ("landmarks", "camera", "tracker", "row 3: x_mm is ''"),
-        ("landmarks", ",200.0,45.0,0.0", ",200.0,45.0,300.0", "from their partners"),
+        ("landmarks", ",200.0,45.0,0.0", ",200.0,45.0,300.0", "miss each other"),
     ],
 )
 def test_a_faulty_file_is_named_and_nothing_is_written(film, tmp_path, part, old, new, message):

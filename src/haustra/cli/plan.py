@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from haustra.errors import HaustraError
+
 
 def plan(
     scan: Annotated[Path, Argument(metavar="CT_OR_MASK", help="A DICOM folder, or a NIfTI or NRRD file.")],
@@ -15,12 +17,16 @@ def plan(
     label: Annotated[int | None, Option(help="The colon's value in a mask of several organs.")] = None,
     max_gap: Annotated[float, Option(min=0, max=300, help="The longest collapse to bridge, in mm.")] = 120,
     train: Annotated[bool, Option(help="Train now; otherwise when the plan is first used.")] = True,
-    procedures: Annotated[int, Option(min=3, max=400, help="How many to simulate for training.")] = 64,
+    procedures: Annotated[
+        int | None, Option(min=3, max=400, help="How many to simulate for training: 64.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Of the training simulations.")] = 0,
 ) -> None:
     """Find the colon in a CT colonography, and prepare navigation for this patient."""
     from haustra.workflows import plan as workflow
 
+    if procedures and not train:
+        raise HaustraError("--procedures is for training, so it cannot apply with --no-train. Leave one out.")
     colon = workflow.plan(
         scan,
         out,
@@ -28,7 +34,7 @@ def plan(
         landmarks,
         label=label,
         max_gap_mm=max_gap,
-        procedures=procedures * train,
+        procedures=(procedures or workflow.PROCEDURES) * train,
         seed=seed,
     )
     print(f"The centerline is {colon.length_mm:.0f} mm long.", *colon.notes, sep="\n")

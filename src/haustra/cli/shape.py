@@ -10,11 +10,11 @@ from typer import Argument, Option
 METHODS = "course (ours), sen, sen-no-relative, forest, ridge or mean"
 
 Recordings = Annotated[list[Path], Argument(help="Recordings with markers, all in one CT's coordinates.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="For the methods that draw at random.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="For SEN and the forest.")]
 Sensors = Annotated[list[str] | None, Option("--sensor", help="A sensor's id. Repeat it, from the tip back.")]
 Icp = Annotated[bool, Option(help="Refine the landmarks' registration by iterative closest point.")]
 LANDMARKS_HELP = "A table of points known both to a device and in the CT."
-CENTERLINE_HELP = "A table of the colon's centerline in LPS mm, anus first."
+CENTERLINE_HELP = "The colon's centerline, anus first: a table or a Slicer curve."
 
 
 def train(
@@ -108,7 +108,7 @@ def record(
     icp: Icp = True,
 ) -> None:
     """Make a training recording from a tracker's poses and RGB-D frames of coloured markers."""
-    from haustra.workflows.shape_data import DOUBTS, MarkerLook, Rig, record_shape
+    from haustra.workflows.shape_data import MarkerLook, Rig, record_shape
 
     look = MarkerLook(marker_radius, marker_hue)
     rig = Rig(calibration, centerline, surface, landmarks, markers, look, sensors or (), icp)
@@ -120,7 +120,8 @@ def record(
     print(f"{out}: {count} markers in {len(capture.recording)} frames")
     if capture.doubts:
         doubtful = len({doubt.frame for doubt in capture.doubts})
-        print(f"{len(capture.doubts)} doubtful markers in {doubtful} frames are left out: see {out / DOUBTS}")
+        print(f"{len(capture.doubts)} doubtful markers in {doubtful} frames are left out.")
+        print(f"See {capture.doubts_file}")
 
 
 def register(app: typer.Typer) -> None:

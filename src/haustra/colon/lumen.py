@@ -26,7 +26,9 @@ def find_lumen(scan: Volume, label: int | None = None) -> Volume:
     `label` picks the colon's value from a mask of several organs.
     """
     sample = np.nan_to_num(scan.voxels[::3, ::3, ::3])
-    if label is None and sample.min() < GAS_HU:
+    if sample.min() < GAS_HU:
+        if label is not None:
+            raise HaustraError("it is a CT, and --label is for a mask of several organs. Leave --label out.")
         lumen = _segment_ct(scan.coarsened(CT_GRID_MM))
     else:
         filled = scan.with_voxels(_mask(scan.voxels, sample, label)).coarsened(MASK_GRID_MM)

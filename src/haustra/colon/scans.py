@@ -1,27 +1,46 @@
-"""Reading a CT or a mask: a DICOM series, NIfTI or NRRD. No patient tag is kept."""
+"""Reading a CT or a mask: DICOM, NIfTI, NRRD, or a segmentation from 3D Slicer."""
 
+import os
+import re
+from itertools import count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.optimize import linear_sum_assignment
 
+from haustra.colon.dicom import FEWEST_SLICES, is_dicom, read_dicom
 from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
+from haustra.geometry.transforms import FLIP_RAS
 from haustra.progress import log
 from haustra.storage import limits
 from haustra.storage.files import existing
 
-FEWEST_SLICES = 20  # Scouts and dose reports have fewer.
-UNEVEN_SLICES = 0.25  # Of the slice step: rounding stays below it, a missing slice does not.
+NIFTI_MM_PER_UNIT = {1: 1e3, 3: 1e-3}  # By the code for metres and for microns.
+SMALLEST_VOXEL_MM3 = 1e-4
+COLON_NAME = re.compile(r"[ck]olon|large.?(bowel|intestine)|rectum|sigmoid|ca?ecum", re.IGNORECASE)
+NOT_LUMEN = re.compile(r"polyp|lesion|tumou?r|mass|cancer|wall|cent(er|re).?line|meso", re.IGNORECASE)
 
 
-def read_scan(path: Path) -> Volume:
-    """Read a volume file, or the DICOM series in a folder, or the series that one DICOM file belongs to."""
+class _SlicerSegment(NamedTuple):
+    name: str
+    layer: int
+    label: int
+
+
+def read_scan(path: Path, label: int | None = None) -> Volume:
+    """Read a volume file, the DICOM series in a folder, or the series that one DICOM file belongs to.
+
+    Of a Slicer segmentation it reads the segment with the value `label`, or else those named as the colon.
+    """
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # Or ITK refuses the sheared grid of a tilted gantry.
     try:
-        if existing(path).is_dir() or sitk.ImageFileReader.GetImageIOFromFileName(str(path)) == "GDCMImageIO":
-            return _read_dicom(path)
-        return _read_file(path)
+        return _upright(
+            *(read_dicom(path) if existing(path).is_dir() or is_dicom(path) else _read_file(path, label))
+        )
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1].rpartition("ERROR: ")[2]
         raise HaustraError(
@@ -29,77 +48,93 @@ def read_scan(path: Path) -> Volume:
         ) from None
 
 
-def _header(path: Path | str) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    return reader
-
-
-def _read_file(path: Path) -> Volume:
-    header = _header(path)
-    size = header.GetSize()
-    limits.VOXELS.check(np.prod(size, dtype=float), path)
-    if len(size) != 3 or min(size) < FEWEST_SLICES or header.GetNumberOfComponents() != 1:
+def _read_file(path: Path, label: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    header = sitk.ImageFileReader()
+    header.SetFileName(str(path))
+    header.ReadImageInformation()
+    fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
+    size, layers, segments = header.GetSize(), header.GetNumberOfComponents(), _segments(fields)
+    limits.VOXELS.check(np.prod(size, dtype=float) * layers, path)
+    if len(size) != 3 or min(size) < FEWEST_SLICES or layers > max(len(segments), 1):
         raise HaustraError(
-            f"{path}: this is not one 3D volume: its size is {' × '.join(map(str, size))}, with "
-            f"{header.GetNumberOfComponents()} value(s) a voxel. Give the whole CT, or a mask of "
-            "the colon alone."
+            f"{path}: this is not one 3D volume: its size is {' × '.join(map(str, size))}, with {layers} "
+            "value(s) a voxel. Give the whole CT, or a mask of the colon alone."
         )
-    if all(
-        header.HasMetaDataKey(key) and header.GetMetaData(key) == "0" for key in ("qform_code", "sform_code")
-    ):
+    if _lacks_orientation(fields):
         raise HaustraError(
             f"{path}: it does not say how it lies in the patient. Export it again from the CT."
         )
     image = header.Execute()
-    return _upright(image, np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())
-
-
-def _read_dicom(path: Path) -> Volume:
-    if path.is_file() and _header(path).GetSize()[2] > 1:
-        return _read_file(path)
-    folders = (
-        [path, *(inner for inner in path.rglob("*") if inner.is_dir())] if path.is_dir() else [path.parent]
+    voxels = sitk.GetArrayFromImage(image)
+    if segments:
+        layered, voxels = (
+            voxels.reshape(*size[::-1], layers),
+            np.zeros(size[::-1], np.min_scalar_type(label or 1)),
+        )
+        for segment in _colon_segments(path, segments, label):
+            if segment.layer >= layers:
+                raise HaustraError(
+                    f"{path}: the layer of {segment.name} is missing. Save it from Slicer again."
+                )
+            voxels[layered[..., segment.layer] == segment.label] = label or 1
+    affine = np.column_stack(
+        [np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), image.GetOrigin()]
     )
-    series = [
-        sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), uid)
-        for folder in folders
-        for uid in sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(folder))
-    ]
-    series = [
-        files
-        for files in series
-        if len(files) >= FEWEST_SLICES and (path.is_dir() or any(map(path.samefile, files)))
-    ]
-    if len(series) != 1:
-        found = "".join(f"\n  {len(files)} slices, such as {files[0]}" for files in series)
+    if fields.get("sform_code", "0") != "0":
+        sform = np.array([fields[f"srow_{axis}"].split() for axis in "xyz"], float) * FLIP_RAS[:, None]
+        sform *= NIFTI_MM_PER_UNIT.get(int(fields["xyzt_units"]) % 8, 1)
+        if not np.allclose(sform, affine, rtol=1e-3, atol=1e-3):
+            log.warning("%s: its sform is used. ITK, and so 3D Slicer, would place it otherwise.", path)
+            affine = sform
+    if not (np.isfinite(affine).all() and abs(np.linalg.det(affine[:, :3])) > SMALLEST_VOXEL_MM3):
         raise HaustraError(
-            f"{path}: it holds {len(series)} DICOM series of {FEWEST_SLICES} slices or more. "
-            f"Give a folder with one CT series, or one file of the series that you want.{found}"
+            f"{path}: its voxels have no size, or not in millimetres. Export it again from the CT."
         )
-    files = series[0]
-    log.info("Reading %d DICOM slices", len(files))
-    limits.VOXELS.check(np.prod(_header(files[0]).GetSize(), dtype=float) * len(files), path)
-    steps_mm = np.diff([_header(file).GetOrigin() for file in files], axis=0)
-    lengths_mm = np.linalg.norm(steps_mm, axis=1)
-    if np.ptp(lengths_mm) >= UNEVEN_SLICES * np.median(lengths_mm):
+    return voxels, affine[:, 2::-1], affine[:, 3]
+
+
+def _lacks_orientation(fields: dict[str, str]) -> bool:
+    """ITK would take LPS for granted."""
+    if "qform_code" in fields:
+        return fields["qform_code"] == fields.get("sform_code") == "0"
+    is_nrrd = fields.get("ITK_InputFilterName") == "NrrdImageIO"
+    return is_nrrd and "NRRD_space" not in fields
+
+
+def _segments(fields: dict[str, str]) -> list[_SlicerSegment]:
+    """Before Slicer 4.11, each segment had a layer of its own and the value 1."""
+
+    def number(key: str, default: int) -> int:
+        return int(fields[key]) if fields.get(key, "").isdecimal() else default
+
+    return [
+        _SlicerSegment(
+            fields[f"Segment{index}_Name"],
+            number(f"Segment{index}_Layer", index),
+            number(f"Segment{index}_LabelValue", 1),
+        )
+        for index in takewhile(lambda index: f"Segment{index}_Name" in fields, count())
+    ]
+
+
+def _colon_segments(path: Path, segments: list[_SlicerSegment], label: int | None) -> list[_SlicerSegment]:
+    """Layers may share a value, so `label` alone may not settle it."""
+    found = [segment for segment in segments if label in (None, segment.label)]
+    if len(found) > 1:
+        found = [one for one in found if COLON_NAME.search(one.name) and not NOT_LUMEN.search(one.name)]
+    if not found:
+        listed = ", ".join(f"{segment.name} (value {segment.label})" for segment in segments)
         raise HaustraError(
-            f"{path}: its slices are {lengths_mm.min():.2f} to {lengths_mm.max():.2f} mm apart, "
-            "so some are missing or doubled. Export the whole series again."
+            f"{path}: which segment is the colon? It has: {listed}. "
+            "Name it colon in Slicer, or give its value with --label if no other has it."
         )
-    image = sitk.ReadImage(files)
-    axes_mm = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    axes_mm[:, 2] = steps_mm.mean(axis=0)  # With a tilted gantry this is not the slices' normal.
-    return _upright(image, axes_mm)
+    if others := [segment.name for segment in segments if segment not in found]:
+        log.info("%s: %d segment(s) left out: %s.", path, len(others), ", ".join(others))
+    return found
 
 
-def _upright(image: sitk.Image, axes_mm: np.ndarray) -> Volume:
-    """Turn and flip the array to (superior, posterior, left). `axes_mm` has a column for each of
-    ITK's axes."""
-    from scipy.optimize import linear_sum_assignment
-
-    voxels, axes_mm, origin_mm = sitk.GetArrayFromImage(image), axes_mm[:, ::-1], np.array(image.GetOrigin())
+def _upright(voxels: np.ndarray, axes_mm: np.ndarray, origin_mm: np.ndarray) -> Volume:
+    """Turn and flip the array to (superior, posterior, left). `axes_mm` has a column for each of its axes."""
     order = linear_sum_assignment(abs(axes_mm / np.linalg.norm(axes_mm, axis=0))[::-1], maximize=True)[1]
     voxels, axes_mm = voxels.transpose(order), axes_mm[:, order]
     for axis in range(3):

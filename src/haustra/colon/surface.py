@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
+from trimesh import Trimesh
 
 from haustra.colon.volume import Volume
-from haustra.storage.files import replacing
 
 STL_HEADER = b"Haustra colon surface. SPACE=LPS"  # Slicer takes the coordinate system from this.
-STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,5 @@ class Surface:
         return cls(lumen.to_lps(vertices - 2), triangles if mirrored else triangles[:, ::-1])
 
     def write_stl(self, path: Path) -> None:
-        facets = np.zeros(len(self.triangles), STL_TRIANGLE)
-        facets["corners"] = corners = self.vertices_mm[self.triangles]
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        facets["normal"] = normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
-        with replacing(path) as draft:
-            draft.write_bytes(STL_HEADER.ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
+        stl = Trimesh(self.vertices_mm, self.triangles, process=False).export(file_type="stl")
+        path.write_bytes(STL_HEADER.ljust(80) + stl[80:])

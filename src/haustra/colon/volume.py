@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from haustra.storage.digests import digest
+
 
 @dataclass(frozen=True)
 class Volume:
@@ -19,6 +21,11 @@ class Volume:
     @property
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.lps_from_index[:3, :3])))
+
+    def digest(self) -> str:
+        """Of the content, whatever files it came from. Every other voxel on each axis stands for the rest."""
+        planes = (digest(plane.astype(np.float32).tobytes()) for plane in self.voxels[::2, ::2, ::2])
+        return digest(self.voxels.shape, (self.lps_from_index.round(2) + 0.0).tolist(), *planes)
 
     def to_lps(self, index: np.ndarray) -> np.ndarray:
         return np.asarray(index) @ self.lps_from_index[:3, :3].T + self.lps_from_index[:3, 3]

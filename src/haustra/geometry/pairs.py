@@ -1,12 +1,13 @@
 """Landmark pairs: a table of points known both to a device and in the CT, and the registration from it."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from haustra.errors import HaustraError
-from haustra.geometry.points import POSITION, POSITION_COLUMNS, numbers
+from haustra.geometry.points import FARTHEST_MM, POSITION, POSITION_COLUMNS, numbers
 from haustra.geometry.registration import Registration, register_points
 from haustra.storage.tables import Row, read_table, write_table
 
@@ -28,7 +29,10 @@ def read_pairs(path: Path, device: str = "tracker") -> list[Row]:
 
 def register_pairs(device_mm: np.ndarray, rows: Sequence[Row], where: object) -> Registration:
     """CT from device, given each row's point in the device's coordinates."""
-    registration = register_points(device_mm, numbers(rows, CT_POSITION), where)
+    ct_mm = numbers(rows, CT_POSITION)
+    for row in compress(rows, np.abs(np.hstack([device_mm, ct_mm])).max(axis=1) > FARTHEST_MM):
+        raise row.error("this point is no measurement. Touch it again, or remove the row.")
+    registration = register_points(device_mm, ct_mm, where)
     if registration.residual_mm > WORST_RESIDUAL_MM:
         raise HaustraError(
             f"{where}: the pairs miss each other by {registration.residual_mm:.0f} mm. "

@@ -12,9 +12,10 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from haustra.errors import HaustraError
 from haustra.geometry.transforms import FLIP_RAS
+from haustra.progress import log
 from haustra.storage.files import read_text, write_text
 from haustra.storage.formats import read_json
-from haustra.storage.tables import Row, read_table
+from haustra.storage.tables import MissingColumnsError, Row, read_table
 
 SCHEMA = (
     "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/Schema/"
@@ -27,18 +28,26 @@ LPS_COLUMNS = {
 }
 RAS_COLUMNS = {letter: (f"{letter}_mm", f"{axis}_ras_mm") for axis, letter in zip("xyz", "ras", strict=True)}
 
+FARTHEST_MM = (
+    1e5  # No tracker or scanner reaches 100 m. NDI writes -3.697314E28 for a tool that it cannot see.
+)
+MM_PER_UNIT = {"mm": 1.0, "um": 1e-3}
+
+Triple = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Point = tuple[str, np.ndarray]
+_Entry = tuple[str, np.ndarray | None]
+"""A point that is not placed has no position."""
 
 
 class _ControlPoint(BaseModel):
     label: str = ""
-    position: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | Literal[""] = ""
+    position: Triple | Literal[""] | None = None
     positionStatus: Literal["defined", "undefined", "preview", "missing"] = "defined"
 
 
 class _Markup(BaseModel):
     coordinateSystem: Literal["LPS", "RAS"] = "LPS"
-    coordinateUnits: Literal["mm"] = "mm"
+    coordinateUnits: Literal["mm", "um"] | tuple[Literal["mm", "um"], str, str] = "mm"
     controlPoints: list[_ControlPoint] = []
 
 
@@ -53,13 +62,22 @@ def numbers(rows: Sequence[Row], columns: Sequence[str]) -> np.ndarray:
 
 def read_points(path: Path) -> list[Point]:
     """Every placed point with its name, which may be empty."""
-    points = list({".json": _read_json, ".fcsv": _read_fcsv}.get(path.suffix.lower(), _read_table)(path))
+    entries = list({".json": _read_json, ".fcsv": _read_fcsv}.get(path.suffix.lower(), _read_table)(path))
+    points = [(name, point_mm) for name, point_mm in entries if point_mm is not None]
+    if unplaced := [name or "(no name)" for name, point_mm in entries if point_mm is None]:
+        log.warning(
+            "%s: %d left out, as skipped or not placed: %s.", path, len(unplaced), ", ".join(unplaced)
+        )
+    if any(np.abs(point_mm).max() > FARTHEST_MM for _, point_mm in points):
+        raise HaustraError(
+            f"{path}: a point lies over {FARTHEST_MM / 1000:g} m away. Give them in millimetres."
+        )
     if not points:
         raise HaustraError(f"{path}: it holds no placed point. Add one, or leave the file out.")
     return points
 
 
-def _read_json(path: Path) -> Iterable[Point]:
+def _read_json(path: Path) -> Iterable[_Entry]:
     try:
         markups = _Markups.model_validate(read_json(path)).markups
     except ValidationError as error:
@@ -69,13 +87,15 @@ def _read_json(path: Path) -> Iterable[Point]:
             "Save the point list from Slicer as .mrk.json."
         ) from None
     for markup in markups:
+        units = markup.coordinateUnits
+        scale = MM_PER_UNIT[units if isinstance(units, str) else units[0]]
         sign = FLIP_RAS if markup.coordinateSystem == "RAS" else 1
         for point in markup.controlPoints:
-            if point.position and point.positionStatus == "defined":
-                yield point.label.strip(), np.array(point.position) * sign
+            placed = point.position and point.positionStatus == "defined"
+            yield point.label.strip(), np.array(point.position) * sign * scale if placed else None
 
 
-def _read_fcsv(path: Path) -> Iterable[Point]:
+def _read_fcsv(path: Path) -> Iterable[_Entry]:
     """Slicer's older format. Its rows may have more cells than its header names, so it is no plain table."""
     text = read_text(path)
     system = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
@@ -83,26 +103,32 @@ def _read_fcsv(path: Path) -> Iterable[Point]:
         raise HaustraError(
             f"{path}: it needs a line `# CoordinateSystem = LPS` or `= RAS`. Save it from Slicer again."
         )
-    for line, cells in enumerate(csv.reader(text.splitlines()), start=1):
-        if "".join(cells).strip() and not cells[0].lstrip().startswith("#") and cells[14:15] != ["0"]:
+    sign = FLIP_RAS if system[1] in ("RAS", "0") else 1
+    for line, written in enumerate(text.splitlines(), start=1):
+        cells = next(csv.reader([written[: csv.field_size_limit()]]))
+        if "".join(cells).strip() and not cells[0].lstrip().startswith("#"):
             row = Row(path, line, dict(zip("xyz", cells[1:], strict=False)))
-            point_mm = np.array([row.number(axis) for axis in "xyz"])
-            yield "".join(cells[11:12]).strip(), point_mm * (FLIP_RAS if system[1] in ("RAS", "0") else 1)
+            placed = "".join(cells[14:15]).strip() in ("", "2")  # Else unplaced, being placed, or skipped.
+            yield "".join(cells[11:12]).strip(), numbers([row], "xyz")[0] * sign if placed else None
 
 
-def _read_table(path: Path) -> Iterable[Point]:
+def _read_table(path: Path) -> Iterable[_Entry]:
     """Columns x, y, z or l, p, s are LPS; r, a, s are RAS, as Slicer exports them."""
-    optional = {"name": ("label", "target", "landmark"), "defined": ()}
+    optional = {"name": ("label", "target", "landmark"), "defined": (), "system": ("coordinate system",)}
     try:
         rows, axes, sign = read_table(path, LPS_COLUMNS, optional), "xyz", np.ones(3)
-    except HaustraError as error:
+    except MissingColumnsError as error:
         try:
             rows, axes, sign = read_table(path, RAS_COLUMNS, optional), "ras", FLIP_RAS
-        except HaustraError:
+        except MissingColumnsError:
             raise error from None
     for row in rows:
-        if row.text("defined") != "0":
-            yield row.text("name"), np.array([row.number(axis) for axis in axes]) * sign
+        system = row.text("system").upper()
+        if system not in ("", "RAS", "LPS") or (axes, system) == ("ras", "LPS"):
+            raise row.error(f"its coordinate system is {system!r}. Write LPS or RAS, as its columns are.")
+        placed = row.text("defined").casefold() not in ("0", "false", "no")
+        point_mm = numbers([row], axes)[0] * (FLIP_RAS if system == "RAS" else sign) if placed else None
+        yield row.text("name"), point_mm
 
 
 def write_markups(

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from haustra.colon.anatomy import Colon
 from haustra.errors import HaustraError
 from haustra.geometry.curves import Curve
 from haustra.navigation.features import SCALE, TipFeatures
 from haustra.navigation.mixture import predict
 from haustra.scope.curve import scope_curve
 from haustra.scope.recording import Poses
-from haustra.shape.estimator import MODEL_FORMAT, Estimator, ShapeEstimate, Stream
-from haustra.shape.layout import STEPS, Layout
+from haustra.shape.estimator import Estimator, ShapeEstimate, Stream, read_estimator
+from haustra.shape.layout import STEPS
 
 METHOD = "simulated-patient-1"  # The number rises when the features change.
 
@@ -58,11 +59,15 @@ class PatientModel(Estimator):
 
         return stream
 
+    def was_trained_on(self, colon: Colon) -> bool:
+        """By the length and the junctions, which any landmark changes. Release 0.1 kept only the length."""
+        junctions_mm = self.arrays.get("junctions_mm", colon.junctions_mm)
+        same_length = abs(self.arrays["marker_arc_mm"][0] - colon.length_mm) < 1e-3
+        return bool(same_length) and np.array_equal(junctions_mm, colon.junctions_mm)
+
     @classmethod
     def load(cls, path: Path) -> "PatientModel":
-        content, arrays = MODEL_FORMAT.read_arrays(path)
-        if content["method"] != METHOD:
-            raise HaustraError(
-                f"{path}: this is not a patient's model of this release. Run `haustra plan` again."
-            )
-        return cls(Layout.from_json(content), arrays, content["terms"])
+        model = read_estimator(path, {METHOD: cls})
+        if not {"marker_arc_mm", "arc_per_depth", "curves_mm", "curve_variance_mm2"} <= model.arrays.keys():
+            raise HaustraError(f"{path}: this model is damaged. Train it again.")
+        return model

@@ -8,10 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from haustra.geometry.pairs import read_pairs, register_pairs
-from haustra.geometry.points import POSITION, numbers
+from haustra.geometry.points import FARTHEST_MM, POSITION, numbers
 from haustra.geometry.registration import Registration, rigid_fits
 from haustra.geometry.transforms import is_rigid, rigid, transform_directions, transform_points
-from haustra.scope.faults import FARTHEST_MM
 from haustra.scope.recording import Poses, Recording
 from haustra.storage.files import StrPath
 

@@ -15,6 +15,8 @@ MODEL_FILE = "model.safetensors"
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a `Navigator` needs of one patient. `ready_plan` opens a plan's folder."""
+
     colon: Colon
     model: PatientModel
 
@@ -29,7 +31,13 @@ class Plan:
             raise HaustraError(
                 f"{folder}: this plan is not trained yet. Run `haustra plan` without --no-train."
             )
-        return cls(colon, PatientModel.load(Path(folder) / MODEL_FILE))
+        model = PatientModel.load(Path(folder) / MODEL_FILE)
+        if not model.was_trained_on(colon):
+            raise HaustraError(
+                f"{Path(folder) / MODEL_FILE}: it was trained on another colon than this plan's. "
+                "Move it away, and the plan is trained when it is next used."
+            )
+        return cls(colon, model)
 
 
 def load_colon(folder: StrPath) -> Colon:

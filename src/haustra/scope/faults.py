@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from haustra.geometry.points import FARTHEST_MM
 from haustra.geometry.transforms import is_rigid
 from haustra.progress import log
 from haustra.scope.recording import Poses, Recording
 
-FARTHEST_MM = 1e5  # No tracker reaches 100 m. NDI writes -3.697314E28 for a tool that it cannot see.
 FROZEN_AFTER_S = 1.0  # A working sensor's noise changes its last digits many times a second.
 FROZEN_AFTER_MM = 1.0  # Nor does it stay the same to the last digit while the shaft moves this far.
 BACKWARDS_MM = 20.0  # Neighbours are at least this far apart, so less is no evidence of facing backwards.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from haustra.geometry.points import FARTHEST_MM
 from haustra.scope.curve import span_lengths_mm
-from haustra.scope.faults import FARTHEST_MM
 
 SPAN_SPREAD = 0.06  # How far, as a fraction, a span's estimated length strays from the true one.
 STEP_MM = 15.0  # How far a sensor usually moves between frames.

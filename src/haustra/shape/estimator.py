@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from haustra.errors import HaustraError
-from haustra.scope.recording import Poses, Recording
+from haustra.geometry.points import Triple
+from haustra.scope.recording import Anus, Poses, Recording
 from haustra.shape.layout import Layout
 from haustra.storage.files import StrPath
-from haustra.storage.formats import Format
+from haustra.storage.formats import Format, validated
 
 MODEL_FORMAT = Format("haustra-shape-model", 1)
 COVERAGE = 0.9
@@ -38,7 +41,18 @@ Stream = Callable[[Poses], ShapeEstimate]
 
 
 @dataclass(frozen=True)
+class _StoredEstimator:
+    method: str
+    terms: str
+    sensors: tuple[str, ...]
+    offset_mm: list[FiniteFloat]
+    anus: tuple[Triple, Triple] | None
+
+
+@dataclass(frozen=True)
 class Estimator(ABC):
+    """Estimates one colon's markers from one scope's sensors."""
+
     method: ClassVar[str]
 
     layout: Layout
@@ -49,7 +63,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def start(self) -> Stream:
-        """Begin a procedure."""
+        """Begin a procedure. Call the result with each frame's `Poses`, in order, for its estimate."""
 
     def predict(self, recording: Recording) -> ShapeEstimate:
         """Stream a recording's poses. So no estimate can depend on its markers or on later frames."""
@@ -60,8 +74,31 @@ class Estimator(ABC):
         return ShapeEstimate(markers_mm, radius_mm)
 
     def save(self, path: StrPath) -> None:
-        content = {"method": self.method, "terms": self.terms, **self.layout.to_json()}
-        MODEL_FORMAT.write_arrays(Path(path), content, self.arrays)
+        layout = self.layout
+        anus = layout.anus and (layout.anus.position_mm.tolist(), layout.anus.inward.tolist())
+        stored = _StoredEstimator(self.method, self.terms, layout.sensors, layout.offset_mm.tolist(), anus)
+        MODEL_FORMAT.write_arrays(Path(path), asdict(stored), self.arrays)
+
+
+Kind = TypeVar("Kind", bound=Estimator)
+
+
+def read_estimator(path: Path, kinds: Mapping[str, type[Kind]]) -> Kind:
+    """A model file of one of `kinds`. It is tried on one frame, so that a damaged one fails here."""
+    content, arrays = MODEL_FORMAT.read_arrays(path)
+    stored = validated(content, _StoredEstimator, path)
+    if stored.method not in kinds:
+        raise HaustraError(f"{path}: its method is {stored.method!r}. Here it must be {', '.join(kinds)}.")
+    layout = Layout(
+        stored.sensors, np.array(stored.offset_mm), Anus(*np.array(stored.anus)) if stored.anus else None
+    )
+    estimator = kinds[stored.method](layout, arrays, stored.terms)
+    straight = np.tile([0.0, 0.0, 1.0], (len(layout.sensors), 1))
+    with suppress(LookupError, TypeError, ValueError):
+        estimate = estimator.start()(Poses(0.0, -layout.offset_mm[:, None] * straight, straight))
+        if estimate.markers_mm.shape == arrays["mean_mm"].shape and np.isfinite(estimate.markers_mm).all():
+            return estimator
+    raise HaustraError(f"{path}: this model is damaged. Train it again.")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -81,15 +80,6 @@ class Layout:
         direction /= np.sqrt(np.vecdot(direction, direction))[:, None] + 1e-9
         position_mm[used], direction[used] = poses.position_mm[used], poses.direction[used]
         return ScopeShape(position_mm, direction, curve.length_mm, curve)
-
-    def to_json(self) -> dict[str, Any]:
-        anus = self.anus and [self.anus.position_mm.tolist(), self.anus.inward.tolist()]
-        return {"sensors": self.sensors, "offset_mm": self.offset_mm.tolist(), "anus": anus}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Layout":
-        anus = Anus(*np.array(stored["anus"], dtype=float)) if stored["anus"] else None
-        return cls(tuple(stored["sensors"]), np.array(stored["offset_mm"], dtype=float), anus)
 
 
 def _matched(recording: Recording, sensors: tuple[str, ...], owner: str) -> Recording:

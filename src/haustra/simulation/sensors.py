@@ -26,6 +26,8 @@ REFERENCE_MM = (0.0, 50.0, 130.0)  # From the anus: taped over the sacrum.
 
 @dataclass(frozen=True)
 class Tracker:
+    """A simulated electromagnetic tracker: its sensors along the shaft, its rate, and its errors."""
+
     sensors: int = 10
     spacing_mm: float = 150.0
     rate_hz: float = 10.0

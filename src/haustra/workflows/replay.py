@@ -13,7 +13,20 @@ PATIENCE_S = 30.0  # A replay waits for a slow client, so that it misses nothing
 def replay(
     recording: StrPath, port: int = TRACKER_PORT, speed: float = 1.0, sensors: Sequence[str] = ()
 ) -> int:
-    """Wait for a client on this computer, send it every frame over OpenIGTLink, and return their number."""
+    """Wait for a client on this computer, and serve it a recording over OpenIGTLink as PLUS would.
+
+    Args:
+        recording: Of any format that `read_recording` opens.
+        port: With 0, a free one is taken and logged.
+        speed: Times the recording's own pace.
+        sensors: The ids of those to send, tip first.
+
+    Returns:
+        The number of frames sent.
+
+    Raises:
+        HaustraError: The recording cannot be read, or the port is in use.
+    """
     recorded = read_recording(recording, sensors)
     with IgtlServer(port, PATIENCE_S) as server:
         log.info("Waiting for a client at igtl://127.0.0.1:%d", server.port)

@@ -11,20 +11,27 @@ from scipy.spatial import KDTree
 
 from haustra.errors import HaustraError, require_extra
 from haustra.evaluation.shape import BASELINES, Evaluation, leave_one_out
+from haustra.geometry.points import POSITION
+from haustra.navigation.placement import with_the_patient_still
 from haustra.progress import log
 from haustra.scope.formats import phantom
-from haustra.scope.reading import RECORDING_IN_FOLDER, read_recording
+from haustra.scope.reading import read_recording, recording_file
 from haustra.scope.recording import Recording
 from haustra.shape.estimator import Estimator, ShapeEstimate, TrainingSet
-from haustra.shape.estimators.sen import PAST_FRAMES, Sen
+from haustra.shape.estimators.forest import Forest
+from haustra.shape.estimators.sen import PAST_FRAMES, Sen, SenWithoutRelative
 from haustra.shape.methods import DEFAULT_METHOD, FITS, KINDS, Fit, load_estimator
-from haustra.storage.files import StrPath, replacing_files
+from haustra.storage.digests import content_digest
+from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
+from haustra.storage.outputs import Output, writing_file
 from haustra.storage.tables import writing_table
 
 EVALUATION_FORMAT = Format("haustra-shape-evaluation", 1)
 PROTOCOLS = {"all": 0, "paper": PAST_FRAMES}
 """The first frame that each scores."""
+SEEDED_METHODS = (Sen.method, SenWithoutRelative.method, Forest.method)
+FEWEST_FOR_RADII = 4  # Training runs. With two, the 90% ball holds 80% on the real phantom.
 UNREGISTERED_MM = 150.0  # No scope inside a colon lies this far from all of its markers.
 
 
@@ -41,7 +48,7 @@ def fit_function(method: str) -> Fit:
 
 def _read_all(paths: Sequence[StrPath]) -> list[Recording]:
     """Recordings that share a name are told apart by their paths."""
-    recordings = [read_recording(path) for path in paths]
+    recordings = [with_the_patient_still(read_recording(path)) for path in paths]
     count = Counter(recording.name for recording in recordings)
     return [
         replace(recording, name=str(path)) if count[recording.name] > 1 else recording
@@ -49,42 +56,70 @@ def _read_all(paths: Sequence[StrPath]) -> list[Recording]:
     ]
 
 
-def keep_inputs(out: StrPath, inputs: Sequence[StrPath | None]) -> None:
-    """Refuse to write a result over one of the files that it is made from."""
-    paths = [Path(path).resolve() for path in inputs if path]
-    if Path(out).resolve() in [*paths, *(path / RECORDING_IN_FOLDER for path in paths)]:
-        raise HaustraError(f"{out}: one of the inputs would be written over. Rename it, or change --out.")
+def recordings_digest(paths: Sequence[StrPath]) -> str:
+    return content_digest(map(recording_file, paths))
+
+
+def _check_seed(seed: int, methods: Sequence[str]) -> None:
+    if seed and not set(methods) & set(SEEDED_METHODS):
+        raise HaustraError(f"Only {', '.join(SEEDED_METHODS)} draw at random, so --seed cannot apply here.")
 
 
 def train_shape(
     recordings: Sequence[StrPath], out: StrPath, method: str = DEFAULT_METHOD, seed: int = 0, terms: str = ""
 ) -> Estimator:
-    """Fit an estimator and save it as one file. `terms`, those of the data, are kept in it."""
-    keep_inputs(out, recordings)
-    fit, training = fit_function(method), TrainingSet.of(_read_all(recordings))
-    if len(recordings) == 1:
-        log.warning("One recording cannot show how runs differ, so errors will be larger than stated.")
+    """Fit an estimator of the colon's shape, and save it as one file.
+
+    Args:
+        recordings: Recordings with markers, all in one CT's coordinates.
+        out: The model's file.
+        method: `course`, `sen`, `sen-no-relative`, `forest`, `ridge` or `mean`.
+        seed: For SEN and the forest.
+        terms: The terms of the data, which are kept in the model.
+
+    Returns:
+        The fitted estimator.
+
+    Raises:
+        HaustraError: A recording has no markers, or `out` exists and was not trained on these recordings.
+    """
+    fit = fit_function(method)
+    _check_seed(seed, [method])
     if not terms and any(Path(path).suffix.lower() == ".dat" for path in recordings):
         terms = phantom.TERMS
-    estimator = replace(fit(training, seed), terms=terms)
-    estimator.save(out)
+    with writing_file(Path(out), recordings_digest(recordings)) as draft:
+        training = TrainingSet.of(_read_all(recordings))
+        if len(recordings) < FEWEST_FOR_RADII:
+            log.warning("So few recordings hardly show how runs differ: errors will be larger than stated.")
+        estimator = replace(fit(training, seed), terms=terms)
+        estimator.save(draft)
     return estimator
 
 
 def predict_shape(recording: StrPath, model: StrPath, out: StrPath) -> ShapeEstimate:
-    """Estimate the colon in every frame, and write a CSV row for each frame and marker."""
-    keep_inputs(out, [recording, model])
-    estimator = load_estimator(model)
-    run = estimator.layout.match(read_recording(recording))
-    _check_registered(run, estimator)
-    estimate = estimator.predict(run)
-    values = np.concatenate([estimate.markers_mm, estimate.radius_mm[..., None]], axis=2).round(3)
-    with writing_table(
-        Path(out), ("frame", "time_s", "marker", "x_mm", "y_mm", "z_mm", "radius_mm")
-    ) as write:
-        for frame, time_s in enumerate(run.time_s.round(6).tolist()):
-            for marker, (*point_mm, radius_mm) in enumerate(values[frame].tolist(), start=1):
-                write([frame, time_s, marker, *point_mm, "" if np.isnan(radius_mm) else radius_mm])
+    """Estimate the colon in every frame of a recording.
+
+    Args:
+        recording: In the coordinates of the model's CT.
+        model: A file from `train_shape`.
+        out: The CSV to write, with a row for each frame and marker.
+
+    Returns:
+        The estimate, with a leading axis of frames.
+
+    Raises:
+        HaustraError: The recording is not registered, or `out` exists and is not of this recording.
+    """
+    with writing_file(Path(out), recordings_digest([recording])) as draft:
+        estimator = load_estimator(model)
+        run = estimator.layout.match(*_read_all([recording]))
+        _check_registered(run, estimator)
+        estimate = estimator.predict(run)
+        values = np.concatenate([estimate.markers_mm, estimate.radius_mm[..., None]], axis=2).round(3)
+        with writing_table(draft, ("frame", "time_s", "marker", *POSITION, "radius_mm")) as write:
+            for frame, time_s in enumerate(run.time_s.round(6).tolist()):
+                for marker, (*point_mm, radius_mm) in enumerate(values[frame].tolist(), start=1):
+                    write([frame, time_s, marker, *point_mm, "" if np.isnan(radius_mm) else radius_mm])
     return estimate
 
 
@@ -109,21 +144,36 @@ def evaluate_shape(
     out: StrPath | None = None,
     seed: int = 0,
 ) -> Evaluation:
-    """Leave each recording out in turn, for `methods` and the baselines. `out` is a folder for the report.
+    """Leave each recording out in turn, and measure each method beside the baselines.
 
-    The protocol "paper" scores the frames after the 20th, without the released run that the paper lacks.
+    Args:
+        recordings: Two or more with markers, all in one CT's coordinates.
+        methods: As for `train_shape`. The first is the one that the report replays.
+        protocol: `all` scores every frame. `paper` scores those after the 20th, and leaves out the released
+            run that the paper lacks.
+        out: A folder for `evaluation.json`, `errors.png` and `report.html`.
+        seed: For SEN and the forest.
+
+    Returns:
+        Every estimate, with the figures as methods: `mean_mm()` is the headline.
+
+    Raises:
+        HaustraError: Two recordings are the same, or `out` holds a report of others.
     """
     if protocol not in PROTOCOLS:
         raise HaustraError(f"There is no protocol {protocol!r}. Choose from: {', '.join(PROTOCOLS)}.")
     fits = {method: fit_function(method) for method in (*methods, *BASELINES)}
-    if protocol == "paper":
+    _check_seed(seed, methods)
+    if protocol == "paper" and any(Path(path).stem == phantom.NOT_IN_PAPER for path in recordings):
+        log.info("%s is left out, as it is not in the paper.", phantom.NOT_IN_PAPER)
         recordings = [path for path in recordings if Path(path).stem != phantom.NOT_IN_PAPER]
     if out is None:
         return leave_one_out(_read_all(recordings), fits, seed, PROTOCOLS[protocol])
 
     from haustra.pages.shape_report import write_shape_report
 
-    with replacing_files(Path(out)) as folder:
+    names = ["evaluation.json", "report.html", "errors.png"]
+    with Output(Path(out), recordings_digest(recordings), names).writing() as folder:
         evaluation = leave_one_out(_read_all(recordings), fits, seed, PROTOCOLS[protocol])
         EVALUATION_FORMAT.write_json(folder / "evaluation.json", evaluation.to_json())
         write_shape_report(folder, evaluation)

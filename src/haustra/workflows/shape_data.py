@@ -21,9 +21,10 @@ from haustra.shape.capture.ct import read_centerline, read_surface
 from haustra.shape.capture.numbering import Doubt, number_markers
 from haustra.shape.capture.review import read_corrections, write_doubts
 from haustra.shape.capture.spheres import MarkerLook, Sphere, find_spheres
-from haustra.storage.files import StrPath, replacing_files
+from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
-from haustra.workflows.shape import keep_inputs
+from haustra.storage.outputs import Output, writing_file
+from haustra.workflows.shape import recordings_digest
 
 CAPTURE_FORMAT = Format("haustra-shape-capture", 1)
 DOUBTS, SUMMARY = "doubts.csv", "capture.json"
@@ -46,12 +47,15 @@ class Rig:
 
 @dataclass(frozen=True)
 class Capture:
+    """What `record_shape` made."""
+
     recording: Recording
     doubts: tuple[Doubt, ...]
     alignments: tuple[Alignment, Alignment]
     camera_start_s: float
     clock_correlation: float | None
     """None if the camera's start was given."""
+    doubts_file: Path
 
 
 def _in_ct(
@@ -78,12 +82,26 @@ def convert_recording(
 ) -> tuple[Recording, Alignment | None]:
     """Write any recording as Haustra's CSV, with its sensors numbered from the tip and facing it.
 
-    `landmarks` registers it to the CT. `centerline` refines that by ICP, and gives the anus.
+    Args:
+        recording: Of any format that `read_recording` opens.
+        out: The CSV to write.
+        sensors: The ids of the scope's sensors, tip first.
+        landmarks: A table of points in the tracker and in the CT, which registers the recording.
+        centerline: The CT's centerline. It gives the anus, and refines the registration by ICP.
+        icp: False keeps the landmarks' registration as it is.
+
+    Returns:
+        The recording as written, and its alignment if there are landmarks.
+
+    Raises:
+        HaustraError: An input cannot be read, or `out` exists and was not converted from this recording.
     """
-    keep_inputs(out, [recording, landmarks, centerline])
-    line = None if centerline is None else read_centerline(Path(centerline))
-    converted, alignment = _in_ct(read_recording(recording, sensors), landmarks, line, icp)
-    write_recording(out, converted)
+    if not icp and not (landmarks and centerline):
+        raise HaustraError("ICP runs only with both --landmarks and --centerline, so leave --no-icp out.")
+    with writing_file(Path(out), recordings_digest([recording])) as draft:
+        line = None if centerline is None else read_centerline(Path(centerline))
+        converted, alignment = _in_ct(read_recording(recording, sensors), landmarks, line, icp)
+        write_recording(draft, converted)
     return converted, alignment
 
 
@@ -107,12 +125,26 @@ def record_shape(
     corrections: StrPath | None = None,
     camera_start_s: float | None = None,
 ) -> Capture:
-    """Make a recording with markers, at the camera's times, in the folder `out`.
+    """Make a training recording from a tracker's poses and RGB-D frames of coloured markers.
 
-    `camera_start_s` is how far into the tracker's recording the first frame falls; by default it is found.
+    Args:
+        tracker: The tracker's recording of the run.
+        frames: A table of the camera's frames: `time_s`, `color` and `depth`.
+        rig: The calibration, the CT's centerline and surface, and the landmarks.
+        out: The folder for `recording.csv`, `doubts.csv` and `capture.json`.
+        corrections: A reviewed copy of `doubts.csv`.
+        camera_start_s: How far into the tracker's recording the first frame falls. By default it is found.
+
+    Returns:
+        The recording at the camera's times, its doubts, and how the devices were aligned.
+
+    Raises:
+        HaustraError: No frame shows all the markers, the clocks cannot be matched, or `out` is another run's.
     """
-    for name in (RECORDING_IN_FOLDER, DOUBTS):
-        keep_inputs(Path(out, name), [tracker, corrections])
+    if corrections and Path(corrections).resolve() == Path(out, DOUBTS).resolve():
+        raise HaustraError(f"{corrections}: it would be written over. Rename it, and give the new name.")
+    output = Output(Path(out), recordings_digest([tracker, frames]), [RECORDING_IN_FOLDER, SUMMARY])
+    output.check()
     centerline, surface_mm = read_centerline(Path(rig.centerline)), read_surface(Path(rig.surface))
     images = read_frames(Path(frames), read_calibration(Path(rig.calibration)))
     poses, tracker_alignment = _in_ct(
@@ -133,18 +165,14 @@ def record_shape(
     if np.isnan(resampled.position_mm).all():
         raise HaustraError(f"{tracker}: it has no pose while the camera ran. Check --camera-start.")
     recording = replace(resampled, time_s=images.time_s.round(6), markers_mm=numbered.markers_mm)
-    capture = Capture(
-        recording, numbered.doubts, (tracker_alignment, camera_alignment), camera_start_s, correlation
-    )
+    alignments = tracker_alignment, camera_alignment
 
-    with replacing_files(Path(out)) as folder:
+    with output.writing() as folder:
         write_recording(folder / RECORDING_IN_FOLDER, recording)
         write_doubts(folder / DOUBTS, numbered.doubts, images, ct_from_camera)
-        alignments = [
-            vars(one) | {"ct_from_device": one.ct_from_device.tolist()} for one in capture.alignments
-        ]
+        stored = [vars(one) | {"ct_from_device": one.ct_from_device.tolist()} for one in alignments]
         CAPTURE_FORMAT.write_json(
             folder / SUMMARY,
-            {"camera_start_s": camera_start_s, "clock_correlation": correlation, "alignments": alignments},
+            {"camera_start_s": camera_start_s, "clock_correlation": correlation, "alignments": stored},
         )
-    return capture
+    return Capture(recording, numbered.doubts, alignments, camera_start_s, correlation, output.paths[DOUBTS])

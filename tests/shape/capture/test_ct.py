@@ -23,8 +23,8 @@ def test_a_file_that_is_no_surface_is_refused(tmp_path, name, content):
         read_surface(tmp_path / name)
 
 
-@pytest.mark.parametrize("rows", ["", "0,0,0\n0,0,1.5"])
-def test_a_centerline_in_metres_or_without_points_is_refused(tmp_path, rows):
+@pytest.mark.parametrize(("rows", "message"), [("", "no placed point"), ("0,0,0\n0,0,1.5", "millimetres")])
+def test_a_centerline_in_metres_or_without_points_is_refused(tmp_path, rows, message):
     (tmp_path / "line.csv").write_text(f"x,y,z\n{rows}")
-    with pytest.raises(HaustraError, match="millimetres"):
+    with pytest.raises(HaustraError, match=message):
         read_centerline(tmp_path / "line.csv")

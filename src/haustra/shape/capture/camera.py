@@ -10,12 +10,11 @@ from PIL import Image, UnidentifiedImageError
 from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, PositiveInt, ValidationError
 
 from haustra.errors import HaustraError
+from haustra.geometry.points import Triple
 from haustra.storage import limits
 from haustra.storage.files import existing
 from haustra.storage.formats import read_json
 from haustra.storage.tables import read_table
-
-Triple = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
 class Lens(BaseModel):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.errors import HaustraError
+from haustra.errors import HaustraError, require_extra
 from haustra.geometry.curves import Curve
-from haustra.geometry.points import POSITION, POSITION_COLUMNS, numbers
+from haustra.geometry.points import read_points
+from haustra.geometry.transforms import FLIP_RAS
 from haustra.storage import limits
 from haustra.storage.files import existing
-from haustra.storage.tables import read_table
 
 CENTERLINE_MM = (100, 10_000)
 MESH_SUFFIXES = (".stl", ".ply", ".obj")
@@ -17,8 +17,8 @@ SURFACE_POINTS = 100_000  # About 1.3 mm apart on a colon, which is finer than a
 
 
 def read_centerline(path: Path) -> Curve:
-    """From a table of `x_mm`, `y_mm` and `z_mm` in LPS, anus first, as `haustra plan` writes it."""
-    centerline = Curve.through(numbers(read_table(path, POSITION_COLUMNS), POSITION))
+    """From a table or a Slicer curve, anus first, as `haustra plan` writes them."""
+    centerline = Curve.through(np.array([point_mm for _, point_mm in read_points(path)]))
     if len(centerline.arc_mm) < 2 or not CENTERLINE_MM[0] < centerline.length_mm < CENTERLINE_MM[1]:
         raise HaustraError(f"{path}: this is not the length of a colon. List its points in millimetres.")
     return centerline
@@ -26,6 +26,7 @@ def read_centerline(path: Path) -> Curve:
 
 def read_surface(path: Path) -> np.ndarray:
     """(n, 3) points spread evenly over a mesh, in LPS. Slicer's `SPACE=RAS` header is followed."""
+    require_extra("ct", "trimesh", "Reading a surface")
     import trimesh
 
     limits.ARRAY_BYTES.check(existing(path).stat().st_size, path)
@@ -38,4 +39,4 @@ def read_surface(path: Path) -> np.ndarray:
     except (LookupError, TypeError, ValueError):
         raise unreadable from None
     with path.open("rb") as file:
-        return points_mm * [-1, -1, 1] if b"SPACE=RAS" in file.read(512) else points_mm
+        return points_mm * FLIP_RAS if b"SPACE=RAS" in file.read(512) else points_mm
