@@ -1,10 +1,29 @@
 """The error that Haustra raises for anything a user can put right."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class HaustraError(Exception):
     """Bad input or a bad request. The message says where, what, and what to do."""
+
+
+class FileError(HaustraError):
+    """A fault in one file, with its parts kept apart so that a report can group them.
+
+    Args:
+        file: The file at fault.
+        problem: What is wrong, as a sentence that starts in lower case.
+        remedy: What to do, as a sentence.
+        place: Where in the file, such as `row 14`.
+    """
+
+    def __init__(self, file: Path, problem: str, remedy: str = "", place: str = "") -> None:
+        super().__init__(file, problem, remedy, place)
+        self.file, self.problem, self.remedy, self.place = file, problem, remedy, place
+
+    def __str__(self) -> str:
+        return f"{self.file}{', ' * bool(self.place)}{self.place}: {self.problem} {self.remedy}".rstrip()
 
 
 def one_line(error: HaustraError | OSError) -> str:

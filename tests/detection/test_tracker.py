@@ -114,7 +114,7 @@ def test_events_count_polyps_caught_how_soon_and_alarms_a_clear_minute():
         Interval(video, "polyp", 50, 60),
     ]
     spans = [(2, 11, 100, 0.9), (20, 21, 100, 0.6), (30, 31, 100, 0.9), (45, 46, 100, 0.9)]
-    events = Events.of(stretches, sightings(spans, 25, 60), [0.5, 0.8])
+    events = Events.of(stretches, [(each.frame, each.boxes) for each in sightings(spans, 25, 60)], [0.5, 0.8])
     for threshold, alarms in ((0.5, 4), (0.8, 2)):
         figures = {name: figure(np.ones(3)) for name, figure in events.statistics(threshold).items()}
         expected = {
@@ -122,4 +122,4 @@ def test_events_count_polyps_caught_how_soon_and_alarms_a_clear_minute():
             "seconds_to_first_detection": 2.08,
             "false_alarms_per_minute": alarms,
         }
-        assert figures == pytest.approx(expected)
+        assert {name: figures[name] for name in expected} == pytest.approx(expected)

@@ -99,11 +99,8 @@ def test_the_fast_search_finds_the_pairs_that_comparing_all_does():
 def test_one_real_view_under_two_kinds_of_light_is_found(data):
     names = ("21fbbec5a215f0f235a823d5349ab65a", "7dd17ba487d4878a9bf8a6f4d4987ea3")
     validation, training = (
-        [
-            image
-            for at, image in enumerate(read_labels(data / file).images)
-            if at % 100 == 1 or image.path.stem == name
-        ]
+        [*others[1::100], replace(others[0], path=next((data / "bkai-neopolyp/images").glob(f"{name}.*")))]
         for file, name in zip(("stills-val.json", "stills-train.json"), names, strict=True)
+        for others in [read_labels(data / file).images]
     )
     assert pairs(find_leaks(training, validation)) == [(names[1], names[0], "image")]

@@ -44,12 +44,11 @@ def test_a_sheet_of_times_alone_gives_event_figures_from_a_model_or_from_detecti
     (tmp_path / "times.csv").write_text(
         "video,start,end,label\ncase,0.8,1.6,polyp\ncase,2,3,polyp\ncase,3,6,clear\n"
     )
-    haustra.detect(video, tmp_path / "found", min_score=0.05, video=False)
-    threshold = haustra.Detector().threshold
-    for system in ({"out": tmp_path / "report"}, {"detections": tmp_path / "found", "threshold": threshold}):
+    haustra.detect(video, tmp_path / "found", min_score=0.01, video=False)
+    for system in ({"out": tmp_path / "report"}, {"detections": tmp_path / "found"}):
         figures = haustra.evaluate(tmp_path / "times.csv", videos=video, **system).intervals
         expected = {"polyps_found": 0.5, "seconds_to_first_detection": 0.28, "false_alarms_per_minute": 20}
-        assert {name: estimate.value for name, estimate in figures.items()} == pytest.approx(expected)
+        assert {name: figures[name].value for name in expected} == pytest.approx(expected)
     assert (tmp_path / "report/curve.png").exists()
 
 

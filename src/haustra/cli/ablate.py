@@ -4,7 +4,17 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from haustra.cli.train import Backbone, Clear, Images, Intervals, RecipeName, Steps, Stills, Videos
+from haustra.cli.train import (
+    Backbone,
+    Clear,
+    Images,
+    Intervals,
+    PolypClasses,
+    RecipeName,
+    Steps,
+    Stills,
+    Videos,
+)
 
 
 def ablate(
@@ -18,6 +28,7 @@ def ablate(
         Option(metavar="LABELS", help="What to score on. Repeatable. [default: held-out data]"),
     ] = None,
     images: Images = None,
+    polyp_class: PolypClasses = None,
     table: Annotated[list[int] | None, Option(help="1 or 2. [default: both]")] = None,
     seeds: Annotated[int, Option(min=1, help="For Table 1. Table 2 has one.")] = 3,
     recipe: RecipeName = "default",
@@ -32,7 +43,9 @@ def ablate(
     from haustra.workflows.ablate import ablate
     from haustra.workflows.training_data import TrainingData
 
-    data = TrainingData(stills, clear or (), videos or (), intervals, images=images)
+    data = TrainingData(
+        stills, clear or (), videos or (), intervals, images=images, polyp_classes=polyp_class or ()
+    )
     cells = ablate(
         data, out, tests=test or (), tables=table or (1, 2), seeds=seeds, recipe=recipe, steps=steps,
         backbone=backbone,

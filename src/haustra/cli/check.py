@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from haustra.cli.train import Clear, Images, Intervals, KeepClasses, Stills, Validation, Videos
+from haustra.cli.train import Clear, Images, Intervals, KeepClasses, PolypClasses, Stills, Validation, Videos
 
 
 def check(
@@ -15,6 +15,7 @@ def check(
     validation: Validation = None,
     images: Images = None,
     keep_classes: KeepClasses = False,
+    polyp_class: PolypClasses = None,
     out: Annotated[Path, Option(metavar="DIR", help="Gets check.html.")] = Path(),
     seed: Annotated[int, Option(min=0, help="Chooses what is held out, as in train.")] = 0,
 ) -> None:
@@ -26,7 +27,16 @@ def check(
     from haustra.workflows import check as workflow
     from haustra.workflows.training_data import TrainingData
 
-    data = TrainingData(stills, clear or (), videos or (), intervals, validation or (), images, keep_classes)
+    data = TrainingData(
+        stills,
+        clear or (),
+        videos or (),
+        intervals,
+        validation or (),
+        images,
+        keep_classes,
+        polyp_class or (),
+    )
     checked = workflow.check(data, out, seed=seed)
     print(*check_lines(checked.sides, checked.faults), f"Wrote {checked.page}", sep="\n")
     if not checked.is_sound:

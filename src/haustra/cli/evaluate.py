@@ -1,13 +1,13 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from haustra.cli.detect import Device, ModelFile
-from haustra.cli.train import Images
+from haustra.cli.train import Images, PolypClasses
 
 
 def evaluate(
@@ -16,7 +16,11 @@ def evaluate(
     ],
     model: ModelFile = None,
     detections: Annotated[
-        Path | None, Option(metavar="FILE", help="Score these: COCO results, a CSV file, or detect's folder.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Score these: a table, COCO results, Ultralytics' output, or detect's folder.",
+        ),
     ] = None,
     against: Annotated[
         str | None, Option(metavar="FILE", help="Compare with this model, these detections, or 'shipped'.")
@@ -26,12 +30,24 @@ def evaluate(
     ] = None,
     images: Images = None,
     threshold: Annotated[
-        float | None, Option(metavar="S", help="[default: the model's operating point; 0.5 for --detections]")
+        float | None,
+        Option(
+            metavar="S",
+            help="For both systems. [default: each one's operating point, or 0.5 if it states none]",
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Gets a report with plots and the worst cases.")
     ] = None,
     device: Device = "cpu",
+    polyp_class: PolypClasses = None,
+    match: Annotated[
+        Literal["id", "name"] | None,
+        Option(help="Whether image_id in JSON detections is the labels' id or a file's name."),
+    ] = None,
+    fps: Annotated[
+        float | None, Option(help="The rate of the labels' frame numbers, for figures in seconds.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a detector, or another system's detections."""
@@ -41,7 +57,7 @@ def evaluate(
 
     evaluation = evaluate(
         labels, model=model, detections=detections, against=against, videos=videos or (), images=images,
-        threshold=threshold, out=out, device=device,
+        threshold=threshold, out=out, device=device, polyp_classes=polyp_class or (), match=match, fps=fps,
     )  # fmt: skip
     if as_json:
         print(json.dumps(asdict(evaluation), indent=1))

@@ -16,6 +16,9 @@ Images = Annotated[Path | None, Option(metavar="DIR", help="Where the pictures l
 Validation = Annotated[
     list[Path] | None, Option(metavar="LABELS", help="[default: 15% of the patients, held out]")
 ]
+PolypClasses = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A class that is a polyp; no other is. Repeatable.")
+]
 KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
 RecipeName = Annotated[str, Option(metavar="NAME", help="default, large or paper.")]
 Backbone = Annotated[Path | None, Option(metavar="FILE", help="Backbone weights, in place of the download.")]
@@ -31,6 +34,7 @@ def train(
     validation: Validation = None,
     images: Images = None,
     keep_classes: KeepClasses = False,
+    polyp_class: PolypClasses = None,
     recipe: RecipeName = "default",
     start: Annotated[
         str | None,
@@ -54,7 +58,14 @@ def train(
     from haustra.workflows import train as workflow
 
     data = workflow.TrainingData(
-        stills, clear or (), videos or (), intervals, validation or (), images, keep_classes
+        stills,
+        clear or (),
+        videos or (),
+        intervals,
+        validation or (),
+        images,
+        keep_classes,
+        polyp_class or (),
     )
     trained = workflow.train(
         data, out, recipe=recipe, start=start, backbone=backbone, teacher=teacher, steps=steps, mixup=mixup,

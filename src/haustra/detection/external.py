@@ -1,122 +1,176 @@
-"""Another system's detections: COCO results, a CSV file, or a folder that `detect` wrote."""
+"""Another system's detections, matched to labelled images or to the frames of a video."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from haustra.detection.boxes import NOTHING, Detections
-from haustra.detection.detector import Sighting
-from haustra.detection.summary import DETECTIONS
-from haustra.errors import HaustraError
-from haustra.labels.types import LabelledImage
-from haustra.storage.files import existing
-from haustra.storage.formats import read_json
-from haustra.storage.tables import Columns, Row, read_table
-from haustra.video.field import NO_FIELD
+from haustra.detection.frame_lookup import by_input, frame_keys
+from haustra.detection.image_lookup import (
+    Matching,
+    images_by_id,
+    images_by_name,
+    in_image_pixels,
+    likelier_matching,
+    with_class_indices,
+)
+from haustra.detection.stored import StoredResult, result_of_images, result_of_source, stored_results
+from haustra.errors import FileError
+from haustra.labels.classes import CHOOSE, kind_of, kinds_of
+from haustra.labels.predictions import Prediction, read_predictions
+from haustra.labels.types import MERGED_CLASS, LabelledImage, Labels
+from haustra.progress import log
+from haustra.storage.files import StrPath, existing
 from haustra.video.picture import Frame
 from haustra.video.sources import Source
 
-BOX_COLUMNS = {
-    "x1": ("xmin", "left"),
-    "y1": ("ymin", "top"),
-    "x2": ("xmax", "right"),
-    "y2": ("ymax", "bottom"),
-    "score": ("confidence", "conf"),
-}
+UNSTATED_THRESHOLD = 0.5
 
 
-def _detections(rows: Sequence[Sequence[float]]) -> Detections:
-    table = np.array(sorted(rows, key=lambda row: -row[4]), float).reshape(-1, 5)
-    return Detections(table[:, :4], table[:, 4], np.zeros(len(table), np.int64))
+@dataclass(frozen=True)
+class ExternalDetector:
+    """Call it with any frame of its source, in any order, for that frame's boxes in pixels."""
+
+    boxes: Mapping[int | str, list[Prediction]]
+    """By the frame's image file if it has one, and else by its index."""
+    class_names: list[str]
+    threshold: float
+    """The one that `detect` ran with, or 0.5 for another system."""
+
+    def __call__(self, frame: Frame) -> Detections:
+        listed = self.boxes.get(frame.file) or self.boxes.get(frame.index, [])
+        return _detections(listed, frame.picture.size, self.class_names)
 
 
-def _box(row: Row) -> list[float]:
-    box = [row.number(column) for column in BOX_COLUMNS]
-    if box[2] < box[0] or box[3] < box[1]:
-        raise row.error("the box ends before it starts. x2 and y2 are its far corner, not its size.")
-    return box
+def external_detector(path: StrPath, source: Source, inputs: Sequence[Path] = ()) -> ExternalDetector:
+    """Take one source's boxes from a file, in place of a model.
+
+    Args:
+        path: A table with `time_s`, `frame` or `file`, COCO results, Ultralytics' `predictions.json` or
+            `save_txt` folder, or a folder that `detect` wrote.
+        source: An open video, still or folder of images. A video is read through once to match times.
+        inputs: Every video, still and folder that the file may speak of. By default only `source`.
+
+    Raises:
+        HaustraError: The file is malformed, or a row fits no input or no frame.
+    """
+    return ExternalDetections(existing(path)).for_source(source, inputs)
 
 
-def _rows(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
-    tables = sorted(path.rglob(DETECTIONS)) if existing(path).is_dir() else [path]
-    if not tables:
-        raise HaustraError(f"{path}: the folder holds no {DETECTIONS}.")
-    return (row for table in tables for row in read_table(table, {**required, **BOX_COLUMNS}, optional))
+class ExternalDetections:
+    """A file or folder of detections. Keep one to match it to many sources, as it is read only once."""
 
+    def __init__(self, path: Path, polyp_classes: Collection[str] = ()) -> None:
+        self.path, self._polyp_classes = path, polyp_classes
+        self._results = stored_results(path)
+        self._predictions = [] if self._results else read_predictions(path)
+        self._by_inputs: dict[tuple[Path, ...], dict[Path, list[Prediction]]] = {}
+        self.used: list[StoredResult] = []
+        """The results of `detect` that have been matched so far."""
 
-def _endings(name: str) -> list[tuple[str, ...]]:
-    """A path's last parts, longest first, without case or suffix."""
-    path = PurePosixPath(name.replace("\\", "/").casefold())
-    parts = (*path.parent.parts, path.stem)
-    return [parts[start:] for start in range(len(parts))]
-
-
-def read_for_images(path: Path, images: Sequence[LabelledImage]) -> list[Detections]:
-    """Each image's boxes. One that the file does not mention has none."""
-    found: list[list[list[float]]] = [[] for _ in images]
-    if path.suffix.lower() == ".json":
-        number_of = {image.image_id: number for number, image in enumerate(images)}
-        results = read_json(path)
-        try:
-            for result in results["annotations"] if isinstance(results, dict) else results:
-                if (number := number_of.get(str(result["image_id"]))) is None:
-                    raise HaustraError(f"{path}: the labels have no image with id {result['image_id']}.")
-                x, y, width, height = map(float, result["bbox"])
-                found[number].append([x, y, x + width, y + height, float(result["score"])])
-        except (KeyError, TypeError, ValueError):
-            raise HaustraError(
-                f"{path}: expected COCO results, each with image_id, bbox and score."
-            ) from None
-        return [_detections(rows) for rows in found]
-    numbers = defaultdict(list)
-    for number, image in enumerate(images):
-        for ending in _endings(image.path.as_posix()):
-            numbers[ending].append(number)
-    for row in _rows(path, {"file": ("file_name", "image", "path")}):
-        # `detect` names its folder after the images' folder, which tells seq1/0.jpg from seq2/0.jpg.
-        endings = _endings(f"{row.path.parent.name}/{row.text('file')}")
-        matching = next((numbers[ending] for ending in endings if ending in numbers), [])
-        if len(matching) > 1:
-            raise row.error(f"{len(matching)} labelled images are named {row.text('file')}. Add its folder.")
-        for number in matching:
-            found[number].append(_box(row))
-        if not matching and not path.is_dir():
-            raise row.error(f"no labelled image is named {row.text('file')!r}.")
-    return [_detections(rows) for rows in found]
-
-
-class VideoDetections:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._boxes: dict[str, dict[float, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-        self._known = (
-            {table.parent.name.casefold() for table in path.rglob(DETECTIONS)} if path.is_dir() else None
+    def for_source(self, source: Source, inputs: Sequence[Path] = ()) -> ExternalDetector:
+        """As `external_detector`."""
+        threshold, paths = (
+            UNSTATED_THRESHOLD,
+            tuple(dict.fromkeys(map(Path.absolute, (*inputs, source.path)))),
         )
-        for row in _rows(path, {"time_s": ("time",)}, {"video": ("recording",)}):
-            name = (
-                _endings(row.text("video"))[-1][0] if row.text("video") else row.path.parent.name.casefold()
+        if self._results:
+            self.used.append(result := result_of_source(self._results, source, self.path))
+            own, threshold = (
+                [replace(each, time_s=None) for each in result.predictions],
+                result.facts.threshold,
             )
-            self._boxes[name][row.number("time_s")].append(_box(row))
+        else:
+            if paths not in self._by_inputs:
+                self._by_inputs[paths] = by_input(self._predictions, paths)
+            own = self._by_inputs[paths][source.path.absolute()]
+        own = self._polyps(own)
+        boxes: dict[int | str, list[Prediction]] = defaultdict(list)
+        for key, each in zip(frame_keys(own, source), own, strict=True):
+            boxes[key].append(each)
+        return ExternalDetector(
+            dict(boxes), sorted({each.label for each in own}) or [MERGED_CLASS], threshold
+        )
 
-    def check_names(self, sources: Sequence[Source]) -> None:
-        names = [source.path.stem.casefold() for source in sources]
-        if len(set(names)) < len(names):
-            raise HaustraError("Two of the videos have one name, so their detections cannot be told apart.")
-        if self._known is not None and (missing := set(names) - self._known):
-            raise HaustraError(f"{self._path}: it has no {DETECTIONS} for {min(missing)}.")
-        if self._known is None and (unknown := set(self._boxes) - set(names)):
-            raise HaustraError(
-                f"{self._path}: {min(unknown)} is no labelled video. Name each in a video column."
-            )
+    def for_images(self, labels: Labels, match: Matching | None = None) -> list[Detections]:
+        """Each labelled image's boxes. One that the file does not mention has none.
 
-    def replay(self, source: Source) -> Iterator[Sighting]:
-        """A sighting for each of the video's frame periods, with the boxes nearest in time."""
-        by_frame: dict[int, list[list[float]]] = defaultdict(list)
-        for time_s, rows in self._boxes[source.path.stem.casefold()].items():
-            by_frame[round(time_s * source.rate_hz)] += rows
-        picture = next(source.frames()).picture  # The tracker asks only for its size.
-        for index in range(round(source.duration_s * source.rate_hz)):
-            boxes = _detections(by_frame[index]) if index in by_frame else NOTHING
-            yield Sighting(Frame(index, index / source.rate_hz, picture), NO_FIELD, boxes, True)
+        Raises:
+            HaustraError: A box fits no image or several, or `detect` did not see an image.
+        """
+        images, listed = labels.images, self._predictions
+        if self._results:
+            return self._stored_for(images)
+        is_json = any(each.image_id is not None for each in listed)
+        if is_json and (match or likelier_matching(listed, images)) == "id":
+            numbers = images_by_id(listed, images)
+            listed = [in_image_pixels(each, images[at]) for each, at in zip(listed, numbers, strict=True)]
+        else:
+            numbers, listed = images_by_name(listed, images), with_class_indices(listed)
+        own: list[list[Prediction]] = [[] for _ in images]
+        for each, at, name in zip(
+            listed, numbers, self._polyp_names(listed, labels.categories, True), strict=True
+        ):
+            own[at] += [each] * bool(name)
+        return [_detections(each, image.size) for each, image in zip(own, images, strict=True)]
+
+    def _stored_for(self, images: Sequence[LabelledImage]) -> list[Detections]:
+        by_path: dict[Path, dict[str, list[Prediction]]] = {}
+        names, found = {each.facts.name for each in self._results if each.facts.frames == 1}, []
+        for image in images:
+            path = image.path if image.path.stem in names else image.path.parent
+            if path not in by_path:
+                self.used.append(result := result_of_images(self._results, path, self.path))
+                by_path[path] = defaultdict(list)
+                for each in self._polyps(result.predictions):
+                    by_path[path][each.image or image.path.name].append(each)
+            found.append(_detections(by_path[path][image.path.name], image.size))
+        return found
+
+    def _polyps(self, listed: list[Prediction]) -> list[Prediction]:
+        names = self._polyp_names(listed, {}, must_know=False)
+        return [replace(each, label=name) for each, name in zip(listed, names, strict=True) if name]
+
+    def _polyp_names(
+        self, listed: list[Prediction], categories: Mapping[int | str, str], must_know: bool
+    ) -> list[str]:
+        """Each box's class, or nothing if that is no polyp. Numbered classes take the labels' names."""
+        numbered = dict(enumerate(categories.values()))
+        names = [_class_name(each, categories, numbered) for each in listed]
+        counts = Counter(names)
+        kinds = kinds_of(counts, self._polyp_classes if len(counts.keys() | numbered.values()) > 1 else ())
+        for name, kind in kinds.items():
+            if kind == "unclear" and must_know:
+                raise FileError(self.path, f"the class {name!r} may or may not be a polyp.", CHOOSE)
+            if kind == "other":
+                log.warning(
+                    "%s: the class %r, on %d of the boxes, is left out, as no polyp.",
+                    self.path,
+                    name,
+                    counts[name],
+                )
+        sole = MERGED_CLASS if len(counts) == 1 and kind_of(names[0]) == "unclear" else ""
+        return ["" if kinds[name] == "other" else sole or name for name in names]
+
+
+def _class_name(box: Prediction, categories: Mapping[int | str, str], numbered: Mapping[int, str]) -> str:
+    if box.class_index is not None:
+        return numbered.get(box.class_index, str(box.class_index))
+    return box.label or (
+        MERGED_CLASS if box.category_id is None else categories.get(box.category_id, str(box.category_id))
+    )
+
+
+def _detections(
+    listed: Sequence[Prediction], size: tuple[int, int], class_names: Sequence[str] = ()
+) -> Detections:
+    if not (listed := sorted(listed, key=lambda each: -each.score)):
+        return NOTHING
+    return Detections(
+        np.array([np.multiply(each.xyxy, size * 2 if each.normalized else 1.0) for each in listed]),
+        np.array([each.score for each in listed]),
+        np.array([class_names.index(each.label) if class_names else 0 for each in listed], np.int64),
+    )

@@ -1,12 +1,14 @@
 """Confidence intervals and paired differences, by drawing whole patients."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 DRAWS = 500
+FEWEST_CASES = 10  # With fewer groups, a percentile interval is much too narrow.
 
 Statistic = Callable[[np.ndarray], float | np.ndarray]
 """A figure, from how often each item counts."""
@@ -45,7 +47,7 @@ def differences(first: Mapping[str, Statistic], second: Mapping[str, Statistic])
     def paired(name: str) -> Statistic:
         return lambda weights: first[name](weights) - second[name](weights)
 
-    return {name: paired(name) for name in first}
+    return {name: paired(name) for name in first if name in second}
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
@@ -60,3 +62,16 @@ def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
 
 def defined(value: float | np.ndarray) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+def with_few_cases(
+    figures: Iterable[str], groups: Sequence[str], polyps: np.ndarray, clear: np.ndarray
+) -> list[str]:
+    """The figures that rest on so few groups that their intervals cannot be trusted.
+
+    `polyps` and `clear` mark the items that have a polyp, and those that are known to have none.
+    """
+    with_polyps, with_clear = (len(set(compress(groups, marked))) for marked in (polyps, clear))
+    cases = dict.fromkeys(("false_share", "frame_fpr", "false_alarms_per_minute"), with_clear)
+    cases["sensitivity_at_5_percent"] = min(with_polyps, with_clear)
+    return [name for name in figures if cases.get(name, with_polyps) < FEWEST_CASES]

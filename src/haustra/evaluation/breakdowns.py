@@ -1,17 +1,29 @@
 """Box metrics by polyp, by size and by class, and calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from haustra.detection.boxes import areas
+from haustra.detection.boxes import NOTHING, areas
 from haustra.evaluation.bootstrap import Statistic, weighted_mean, weighted_median
 from haustra.evaluation.matching import TOLERATED_FALSE_RATE, Matches
-from haustra.labels.types import LabelledImage, sequences
+from haustra.labels.types import LabelledImage, polyp_id, sequences
 
 SIZES = {"under 10%": 0.0, "10% to 30%": 0.1, "over 30%": 0.3}  # The root of a box's fraction of the image.
 CALIBRATION_EDGES = np.linspace(0.1, 1, 10)  # Weaker boxes are many, always wrong, and would hide the rest.
+
+
+def scored_boxes(image: LabelledImage) -> tuple[LabelledImage, np.ndarray]:
+    """The image with the boxes that pycocotools would score, which it does not clip; and its crowds."""
+    if not image.coco:
+        return image, NOTHING.xyxy
+    single = ~image.coco.is_crowd
+    classes, ids = (tuple(compress(names, single)) for names in (image.classes, image.polyp_ids))
+    return replace(image, xyxy=image.coco.xyxy[single], classes=classes, polyp_ids=ids), image.coco.xyxy[
+        ~single
+    ]
 
 
 def frame_statistics(
@@ -31,17 +43,14 @@ def frame_statistics(
 def _polyps(
     matches: Matches, threshold: float, images: Sequence[LabelledImage]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each polyp of a sequence: its first image, and the frames until it was found, or infinity.
-
-    Boxes without polyp ids count as one polyp a sequence.
-    """
+    """For each polyp of a sequence: its first image, and the frames until it was found, or infinity."""
     number_of = {image: number for number, image in enumerate(images)}
     first_box = np.searchsorted(matches.true_images, np.arange(len(images)))
     first: dict[tuple[str, str], LabelledImage] = {}
     delays: dict[tuple[str, str], int] = {}
     for image in (image for run in sequences(images) for image in run if image.sequence):
         for box in range(len(image.xyxy)):
-            polyp = (image.sequence, image.polyp_ids[box] if image.polyp_ids else "")
+            polyp = (image.sequence, polyp_id(image, box))
             first.setdefault(polyp, image)
             if matches.true_scores[first_box[number_of[image]] + box] >= threshold:
                 delays.setdefault(polyp, image.frame - first[polyp].frame)
@@ -78,7 +87,7 @@ class CalibrationBin:
 
 def calibration(matches: Matches) -> list[CalibrationBin]:
     """How often the boxes of each tenth of the score range are right."""
-    bins = np.digitize(matches.scores, CALIBRATION_EDGES[:-1])
+    bins = np.digitize(matches.scores, CALIBRATION_EDGES[:-1]) * ~matches.ignored[:, 0]
     return [
         CalibrationBin(
             int(inside.sum()), float(matches.scores[inside].mean()), float(matches.hits[inside, 0].mean())

@@ -1,13 +1,12 @@
 """Figures by event, from time-slice labels alone: polyps caught, how soon, and false alarms a minute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from haustra.detection.detector import Sighting
-from haustra.detection.tracker import Finding, Tracker
 from haustra.evaluation.bootstrap import Statistic, weighted_mean, weighted_median
+from haustra.evaluation.tracking import FrameBoxes, counting_statistics, findings_shown
 from haustra.labels.footage import Interval
 
 CURVE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -22,26 +21,25 @@ class Events:
     delay_s: np.ndarray
     """From the interval's start until a finding was on the screen; infinite if none was."""
     new_findings: np.ndarray
+    findings: list[list[set[int]]]
+    """The ids of those that were on the screen."""
 
     @classmethod
-    def of(
-        cls, intervals: Sequence[Interval], sightings: Iterable[Sighting], thresholds: Sequence[float]
-    ) -> "Events":
+    def of(cls, intervals: Sequence[Interval], video: FrameBoxes, thresholds: Sequence[float]) -> "Events":
         """For one video. A tracker runs at each threshold. As live, an alarm counts once it is confirmed."""
         shape = (len(intervals), len(thresholds))
         delay_s, new_findings = np.full(shape, np.inf), np.zeros(shape)
-        starts_s, ends_s = np.array([(interval.start_s, interval.end_s) for interval in intervals]).T
-        trackers, known = [Tracker(threshold) for threshold in thresholds], set[Finding]()
-        for sighting in sightings:
-            time_s = sighting.frame.time_s
-            for column, tracker in enumerate(trackers):
-                if shown := {track.finding for track in tracker.update(sighting).values() if track.finding}:
-                    now = (starts_s <= time_s) & (time_s < ends_s)
-                    delay_s[now, column] = np.minimum(delay_s[now, column], time_s - starts_s[now])
-                    new_findings[now, column] += len(shown - known)
-                    known |= shown
-                tracker.ended()
-        return cls(intervals, thresholds, delay_s, new_findings)
+        findings = [[set[int]() for _ in thresholds] for _ in intervals]
+        starts_s, ends_s = np.array([(each.start_s, each.end_s) for each in intervals]).T
+        known = [set[int]() for _ in thresholds]
+        for time_s, screens in findings_shown(video, thresholds):
+            for column, shown in enumerate(screens):
+                for row in np.flatnonzero((starts_s <= time_s) & (time_s < ends_s)) if shown else ():
+                    delay_s[row, column] = min(delay_s[row, column], time_s - starts_s[row])
+                    new_findings[row, column] += len(shown.keys() - known[column])
+                    findings[row][column].update(shown)
+                known[column].update(shown)
+        return cls(intervals, thresholds, delay_s, new_findings, findings)
 
     @classmethod
     def joined(cls, parts: Sequence["Events"]) -> "Events":
@@ -50,23 +48,36 @@ class Events:
             parts[0].thresholds,
             np.vstack([part.delay_s for part in parts]),
             np.vstack([part.new_findings for part in parts]),
+            [row for part in parts for row in part.findings],
         )
 
     @property
-    def polyps(self) -> np.ndarray:
-        return np.array([interval.label == "polyp" for interval in self.intervals])
+    def polyps(self) -> list[list[int]]:
+        """Each polyp's intervals. One without a polyp id is a polyp of its own."""
+        rows: dict[object, list[int]] = {}
+        for row, each in enumerate(self.intervals):
+            if each.label == "polyp":
+                rows.setdefault((id(each.source), each.polyp_id or row), []).append(row)
+        return list(rows.values())
 
     @property
     def clear_minutes(self) -> np.ndarray:
-        return np.array(
-            [interval.duration_s / 60 * (interval.label == "clear") for interval in self.intervals]
-        )
+        return np.array([each.duration_s / 60 * (each.label == "clear") for each in self.intervals])
 
     def statistics(self, threshold: float) -> dict[str, Statistic]:
         column, polyps, minutes = self.thresholds.index(threshold), self.polyps, self.clear_minutes
-        delay_s, alarms = self.delay_s[:, column], self.new_findings[:, column] * (minutes > 0)
+        alarms, firsts = self.new_findings[:, column] * (minutes > 0), [rows[0] for rows in polyps]
+        starts_s = np.array([each.start_s for each in self.intervals])
+        delay_s = np.array(
+            [min(self.delay_s[rows, column] + (starts_s[rows] - starts_s[rows[0]])) for rows in polyps]
+        )
+        videos: dict[int, list[tuple[int, set[int]]]] = {}
+        for rows in polyps:
+            findings = {finding for row in rows for finding in self.findings[row][column]}
+            videos.setdefault(id(self.intervals[rows[0]].source), []).append((rows[0], findings))
         return {
-            "polyps_found": lambda weights: weighted_mean(np.isfinite(delay_s), weights * polyps),
-            "seconds_to_first_detection": lambda weights: weighted_median(delay_s, weights * polyps),
+            "polyps_found": lambda weights: weighted_mean(np.isfinite(delay_s), weights[firsts]),
+            "seconds_to_first_detection": lambda weights: weighted_median(delay_s, weights[firsts]),
             "false_alarms_per_minute": lambda weights: alarms @ weights / (minutes @ weights or np.nan),
+            **counting_statistics(videos.values()),
         }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from haustra.detection.boxes import Detections, ious
+from haustra.detection.boxes import NOTHING, Detections, areas, intersections, ious
 
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)
 RECALL_LEVELS = np.linspace(0, 1, 101)
@@ -13,19 +13,36 @@ BOXES_PER_IMAGE = 100  # As in COCO.
 TOLERATED_FALSE_RATE = 0.05
 
 
-def match(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+def match(truth: np.ndarray, found: np.ndarray, iou_levels: np.ndarray = IOU_LEVELS) -> np.ndarray:
     """For each found box, best first, and each IoU level: the index of its true box, or -1."""
-    owners = np.full((len(found), len(IOU_LEVELS)), -1)
+    owners = np.full((len(found), len(iou_levels)), -1)
     overlaps = ious(found, truth)
-    taken = np.zeros((len(IOU_LEVELS), len(truth)), bool)
-    levels = np.arange(len(IOU_LEVELS))
-    for box in np.flatnonzero((overlaps >= IOU_LEVELS[0]).any(axis=1)):
+    taken = np.zeros((len(iou_levels), len(truth)), bool)
+    levels = np.arange(len(iou_levels))
+    for box in np.flatnonzero((overlaps >= iou_levels[0]).any(axis=1)):
         free = np.where(taken, -1, overlaps[box])
         best = len(truth) - 1 - free[:, ::-1].argmax(axis=1)  # COCO gives a tie to the later box.
-        hit = free[levels, best] >= IOU_LEVELS
+        hit = free[levels, best] >= iou_levels
         owners[box, hit] = best[hit]
         taken[levels[hit], best[hit]] = True
     return owners
+
+
+def best_boxes(found: Detections) -> Detections:
+    return found[np.argsort(-found.scores, kind="stable")[:BOXES_PER_IMAGE]]
+
+
+def finder_scores(count: int, owners: np.ndarray, found: Detections) -> np.ndarray:
+    """For each of `count` true boxes, the score of its match at the first IoU level, or -inf."""
+    scores, is_hit = np.full(count, -np.inf), owners[:, 0] >= 0
+    scores[owners[is_hit, 0]] = found.scores[is_hit]
+    return scores
+
+
+def _in_crowd(found: np.ndarray, crowds: np.ndarray) -> np.ndarray:
+    """(found boxes, IoU levels). COCO divides a box's overlap with a crowd by the box's own area."""
+    inside = intersections(found, crowds).max(axis=1, initial=0) / np.maximum(areas(found), 1e-12)
+    return inside[:, None] >= IOU_LEVELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,30 +63,32 @@ class Matches:
     """The score of the box that found each true box at IoU 0.5; -inf if none did."""
     top_scores: np.ndarray
     """Each image's highest score; -inf if it has no box."""
+    ignored: np.ndarray
+    """As `hits`: the boxes that are neither right nor wrong, since they lie on a crowd."""
+    clear: np.ndarray
+    """Which images are polyp-free."""
 
     @classmethod
-    def of(cls, truths: Sequence[np.ndarray], found: Sequence[Detections]) -> "Matches":
-        found = [boxes[np.argsort(-boxes.scores, kind="stable")[:BOXES_PER_IMAGE]] for boxes in found]
+    def of(
+        cls, truths: Sequence[np.ndarray], found: Sequence[Detections], crowds: Sequence[np.ndarray] = ()
+    ) -> "Matches":
+        """`crowds` has each image's regions that COCO marks `iscrowd`."""
+        found, crowds = [best_boxes(boxes) for boxes in found], crowds or [NOTHING.xyxy] * len(truths)
         owners = [match(truth, boxes.xyxy) for truth, boxes in zip(truths, found, strict=True)]
-        true_scores = [np.full(len(truth), -np.inf) for truth in truths]
-        for scores, owner, boxes in zip(true_scores, owners, found, strict=True):
-            scores[owner[owner[:, 0] >= 0, 0]] = boxes.scores[owner[:, 0] >= 0]
+        in_crowd = [_in_crowd(boxes.xyxy, crowd) for boxes, crowd in zip(found, crowds, strict=True)]
         scores = np.concatenate([boxes.scores for boxes in found])
-        order = np.argsort(-scores, kind="stable")
-        numbers = np.arange(len(truths))
+        order, numbers = np.argsort(-scores, kind="stable"), np.arange(len(truths))
+        hits = np.concatenate(owners)[order] >= 0
         return cls(
             scores[order],
             np.repeat(numbers, [len(boxes) for boxes in found])[order],
-            np.concatenate(owners)[order] >= 0,
+            hits,
             np.repeat(numbers, [len(truth) for truth in truths]),
-            np.concatenate(true_scores),
+            np.concatenate(list(map(finder_scores, map(len, truths), owners, found))),
             np.array([boxes.scores.max(initial=-np.inf) for boxes in found]),
+            np.concatenate(in_crowd)[order] & ~hits,
+            np.array([not len(truth) + len(crowd) for truth, crowd in zip(truths, crowds, strict=True)]),
         )
-
-    @property
-    def clear(self) -> np.ndarray:
-        """Which images are polyp-free."""
-        return np.bincount(self.true_images, minlength=len(self.top_scores)) == 0
 
     def _weights(self, weights: np.ndarray | None) -> np.ndarray:
         return np.ones(len(self.top_scores)) if weights is None else weights.astype(float)
@@ -81,9 +100,10 @@ class Matches:
         if not polyps:
             return np.nan
         precisions = []
-        for hits in self.hits[counted > 0, :levels].T:
-            right = np.cumsum(hits * counted[counted > 0])
-            envelope = np.maximum.accumulate((right / np.cumsum(counted[counted > 0]))[::-1])[::-1]
+        for level in range(levels):
+            kept = (counted > 0) & ~self.ignored[:, level]
+            right = np.cumsum((self.hits[:, level] * counted)[kept])
+            envelope = np.maximum.accumulate((right / np.cumsum(counted[kept]))[::-1])[::-1]
             precisions.append(np.append(envelope, 0)[np.searchsorted(right / polyps, RECALL_LEVELS)])
         return float(np.mean(precisions))
 
@@ -116,7 +136,9 @@ class Matches:
 
     def best_threshold(self) -> float:
         """The score with the best F1 at IoU 0.5; a half if no box is right."""
-        f1 = np.cumsum(self.hits[:, 0]) / (np.arange(1, len(self.scores) + 1) + len(self.true_scores))
+        f1 = np.cumsum(self.hits[:, 0]) / np.maximum(
+            np.cumsum(~self.ignored[:, 0]) + len(self.true_scores), 1
+        )
         return float(self.scores[f1.argmax()]) if self.hits.any() else 0.5
 
 

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote
 
 from haustra.video.images import IMAGE_SUFFIXES
 from haustra.video.sources import VIDEO_SUFFIXES
@@ -14,6 +16,7 @@ MASK_WORDS = "masks?|gts?|ground[ _-]?truths?|segmentationclass"
 LABEL_WORDS = "labels?|annotations?(?:_txt)?|bbox(?:es)?"
 KNOWN_SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".dcm", ".dicom"}
 DEEPEST = 8  # Folders above these tell nothing more.
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")  # Label Studio puts it before each file's name.
 
 Key = tuple[str, ...]
 
@@ -40,7 +43,7 @@ def _key(path: str) -> Key:
     *folders, name = re.split(r"[\\/]", path)
     stem, dot, suffix = name.rpartition(".")
     name = stem if (dot + suffix).lower() in KNOWN_SUFFIXES else name
-    return (*filter(None, map(_folder_key, folders[-DEEPEST:])), _folded(name))
+    return (*filter(None, map(_folder_key, folders)), _folded(name))
 
 
 def _series(folder: str) -> str:
@@ -59,9 +62,11 @@ class Finder:
         """`chosen` is the files' folder if the user named it, so that its own name is no matter."""
         self._chosen = chosen
         self._ends: dict[Key, list[Path]] = {}
+        self._folders: set[Key] = set()
         for file in files:
             key = _key(str(file.absolute()))
-            for start in range(len(key)):
+            self._folders.add(key[:-1])
+            for start in range(max(len(key) - DEEPEST, 0), len(key)):
                 self._ends.setdefault(key[start:], []).append(file)
 
     def names(self) -> Iterator[str]:
@@ -70,19 +75,26 @@ class Finder:
     def find(self, name: str, near: Path | None = None) -> list[Path]:
         """Files whose paths end most like `name`, written in the folder `near`. Two mean it is ambiguous."""
         key = _key(f"{near.absolute()}/{name}" if near and not PureWindowsPath(name).root else name)
+        if (key[-1],) not in self._ends:
+            key = (*key[:-1], _folded(unquote(UPLOAD_PREFIX.sub("", key[-1]))))
         for start in range(len(key)):
             if files := self._ends.get(key[start:]):
                 break
         else:  # Sets are often merged by putting the set's name before each file's.
             return self._ends.get(key[-1].rpartition("_")[::2], [])[:2]
-        if len(files) > 1:
-            # Files of one name in one folder are told apart by their extensions.
-            few = files[: len(KNOWN_SUFFIXES)]
-            exact = [file for file in few if _folded(file.name) == _folded(base_name(name))]
-            return (
-                exact if len(exact) == 1 and all(file.parent == few[0].parent for file in few) else files[:2]
-            )
-        own = files[0].relative_to(self._chosen) if self._chosen else files[0].absolute()
-        found = _key(str(own))[: start - len(key)]
+        fitting = list(islice((file for file in files if self._fits(file, key, start)), len(KNOWN_SUFFIXES)))
+        # Files of one name in one folder are told apart by their extensions.
+        exact = [file for file in fitting if _folded(file.name) == _folded(base_name(name))]
+        return exact if len(exact) == 1 and len({file.parent for file in fitting}) == 1 else fitting[:2]
+
+    def _fits(self, file: Path, key: Key, start: int) -> bool:
+        """Whether a file whose path ends as `key` does from `start` on may be the one meant."""
+        if not start:
+            return True
+        if key[:-1] in self._folders:  # The image's own folder is known, so a namesake elsewhere is another.
+            return _key(str(file.absolute()))[: len(key) - 1] == key[:-1]
+        own = _key(str(file.relative_to(self._chosen) if self._chosen else file.absolute()))[
+            : start - len(key)
+        ]
         # `case3/1.jpg` is not `case5/1.jpg`, though no other file is called `1.jpg`.
-        return [] if start and found and _series(key[start - 1]) == _series(found[-1]) else files
+        return not own or _series(key[start - 1]) != _series(own[-1])

@@ -12,7 +12,7 @@ from haustra.labels.layouts import patient_folder
 from haustra.labels.patients import dicom_patient
 from haustra.labels.read import read_labels
 from haustra.labels.sheet import SheetRow, read_sheet, timeline
-from haustra.labels.types import Fault, refuse_fatal, sequences, short_path
+from haustra.labels.types import Fault, refuse_fatal, sequences
 from haustra.storage.files import existing
 from haustra.video.images import images_in
 from haustra.video.sources import ImageFiles, Source, open_source, sources_under
@@ -30,6 +30,8 @@ class Interval:
     """The patient or recording, which a split never parts."""
     files: Sequence[Path] = ()
     """The source's frames, if they are image files."""
+    polyp_id: str = ""
+    """Intervals of one video that share it show the same polyp."""
 
     @property
     def duration_s(self) -> float:
@@ -79,7 +81,7 @@ def _wholes(
         faults += labels.faults
         if label == "clear" and (boxed := [image for image in labels.images if len(image.xyxy)]):
             faults.append(
-                Fault(path, f"{boxed[0].path.name} has a polyp.", "Give this file as --videos, not --clear.")
+                Fault(path, f"{boxed[0].path} has a polyp.", "Give this file as --videos, not --clear.")
             )
             continue
         for run in sequences(labels.images):
@@ -114,13 +116,18 @@ def _rows_by_video(sheet: Path, videos: dict[Path, Path], faults: list[Fault]) -
         if len(found) == 1:
             rows.setdefault(found[0], []).append(each)
             continue
-        short, paths = base_name(name), " or ".join(map(short_path, found))
-        message = (
-            f"{short} could be {paths}. Write its folder and extension too."
+        unmatched = (
+            row.error(
+                f"{base_name(name)} could be {' or '.join(map(str, found))}.",
+                "Write its folder and extension too.",
+            )
             if found
-            else f"no video is called {short}. Correct the name, or give its folder with --videos."
+            else row.error(
+                f"no video is called {base_name(name)}.",
+                "Correct the name, or give its folder with --videos.",
+            )
         )
-        faults.append(Fault.of(sheet, row.error(message)))
+        faults.append(Fault.of(sheet, unmatched))
     return rows
 
 
@@ -131,10 +138,12 @@ def _cut(whole: Interval, listed: list[SheetRow], faults: list[Fault]) -> list[I
     for each in listed:
         if each.row.text("patient") not in ("", patient):
             errors.append(
-                each.row.error("another row gives this video to another patient. Correct one of them.")
+                each.row.error("another row gives this video to another patient.", "Correct one of them.")
             )
         if each.label == "polyp" and whole.label == "clear":
-            errors.append(each.row.error("this video is also given as polyp-free. Take it out of --clear."))
+            errors.append(
+                each.row.error("this video is also given as polyp-free.", "Take it out of --clear.")
+            )
     faults += [Fault.of(listed[0].row.path, error) for error in errors]
     if whole.files and any(each.start_s or each.end_s < math.inf for each in kept):
         problem = (
@@ -146,7 +155,15 @@ def _cut(whole: Interval, listed: list[SheetRow], faults: list[Fault]) -> list[I
     for each in kept:
         if each.start_s > at_s:
             intervals.append(replace(whole, start_s=at_s, end_s=each.start_s))
-        intervals.append(replace(whole, label=each.label, start_s=each.start_s, end_s=each.end_s))
+        intervals.append(
+            replace(
+                whole,
+                label=each.label,
+                start_s=each.start_s,
+                end_s=each.end_s,
+                polyp_id=each.row.text("polyp_id"),
+            )
+        )
         at_s = each.end_s
     if at_s < (whole.source.duration_s or math.inf):
         intervals.append(replace(whole, start_s=at_s))

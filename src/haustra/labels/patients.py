@@ -3,10 +3,11 @@
 import hashlib
 from pathlib import Path
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError
 from haustra.video.images import is_dicom
 
 HASHED = "patient#"
+PATIENT_COLUMN = {"patient": ("patient_id", "patient_no", "patient_number", "subject", "subject_id", "group")}
 
 
 def patient_key(name: str) -> str:
@@ -24,5 +25,5 @@ def dicom_patient(path: Path, is_still: bool = False) -> str:
 
     header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["PatientID", "NumberOfFrames"])
     if is_still and int(header.get("NumberOfFrames") or 1) > 1:
-        raise HaustraError(f"{path}: it is a video, and its labels name no frame. Export the labelled frame.")
+        raise FileError(path, "it is a video, and its labels name no frame.", "Export the labelled frame.")
     return patient_key(str(header.get("PatientID") or ""))

@@ -10,7 +10,7 @@ import numpy as np
 from haustra.labels.duplicates import duplicate_pairs, fingerprints
 from haustra.labels.footage import Interval
 from haustra.labels.patients import patient_key
-from haustra.labels.types import Fault, LabelledImage, short_path
+from haustra.labels.types import Fault, LabelledImage
 
 HELD_OUT_FRACTION = 0.15
 COMPARED_FRAMES = 200  # Of each folder of frames in the footage, evenly spread.
@@ -31,7 +31,7 @@ class Leak:
     @property
     def fault(self) -> Fault:
         relation = "a near-duplicate of" if self.shared == "image" else f"the same {self.shared} as"
-        problem = f"it is for validation, and {relation} {short_path(self.training)}, which is for training."
+        problem = f"it is for validation, and {relation} {self.training}, which is for training."
         return Fault(self.validation, problem, "Keep the two on one side of the split.")
 
 

@@ -1,7 +1,9 @@
 """Times into a recording, as people type them."""
 
 import re
+from collections.abc import Set
 
+from haustra.storage.quantities import FACTORS
 from haustra.storage.tables import Row
 
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
@@ -12,6 +14,7 @@ UNITS = re.compile(
 )
 # How a spreadsheet's cell of 24 hours or more arrives: as a duration, or as a date in its first days.
 LONG_CELL = re.compile(r"(?:(\d{1,3}) days?,|1900-01-(\d\d)) (\d\d?):(.*)")
+DOTTED = re.compile(r"(\d{1,3}\.(?=\d\d\.))?(\d{1,4})(?:\.(\d\d?))?")
 WHOLE_MINUTES = re.compile(r"(\d+):(\d\d):00")
 TYPED_IN_FULL = re.compile(r"0+:\d\d:(?!00$).*")
 
@@ -23,11 +26,28 @@ def cell_time(row: Row, column: str) -> str:
     return text
 
 
-def seconds(row: Row, column: str) -> float:
-    """From `1:02:03`, `62:03`, `3723`, `1h 2m 3s` or a time cell; any may end in a fraction."""
+def seconds(row: Row, column: str, marks: Set[str]) -> float:
+    """From `1:02:03`, `62:03`, `3723`, `1h 2m 3s` or a time cell; any may end in a fraction.
+
+    Under a header such as `start (mm:ss)`, `2.10` is 2:10. A bare `2` is then 2:00 if the `marks` in the
+    sheet's times are all dots, and 2 s if they include colons.
+    """
     text = re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", cell_time(row, column).casefold()).replace(",", ".")
+    unit, remedy = row.units[column].stated, "Write a time as 1:02:03, 62:03 or 3723 seconds."
+    if unit in FACTORS["s"] and re.fullmatch(_NUMBER, text):
+        return float(text) * FACTORS["s"][unit]
+    if unit and (dotted := DOTTED.fullmatch(text)) and text.strip("0."):
+        if dotted[1] or (unit.startswith("m") and dotted[3]):
+            # A spreadsheet drops the last 0 of 2.10.
+            text = f"{dotted[1] or ''}{dotted[2]}.{dotted[3].ljust(2, '0')}".replace(".", ":")
+        elif not dotted[3] and unit.startswith("m") and marks == {"."}:
+            text += ":00"
+        elif ":" not in marks:
+            raise row.error(
+                f"{column} is {text!r} under a header in {unit}.", "Write it as 2:10, or as 130 s."
+            )
     if not (found := CLOCK.fullmatch(text) or UNITS.fullmatch(text)) or not text:
-        raise row.error(f"{column} is {row.text(column)!r}. Write a time as 1:02:03, 62:03 or 3723 seconds.")
+        raise row.error(f"{column} is {row.text(column)!r}.", remedy)
     hours, minutes, rest = (float(part or 0) for part in found.groups()[:3])
     if text.endswith("am"):  # Excel shows the first hour as 12.
         hours %= 12

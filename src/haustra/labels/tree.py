@@ -13,8 +13,11 @@ from haustra.video.images import is_dicom, is_image
 TABLE_SUFFIXES = (".csv", ".tsv", *SPREADSHEET_SUFFIXES)
 LABEL_SUFFIXES = (".json", ".xml", ".txt", *TABLE_SUFFIXES)
 MASK_ENDING = re.compile(r"[_-](mask|gt|seg|segmentation)$", re.IGNORECASE)
-# Hidden folders; and PolypGen's second copy of its images, and those with the boxes painted in.
-SKIPPED = re.compile(r"[.~].*|__MACOSX|DICOMDIR|imagesAll_positive|bbox_image(_\w+)?")
+# Hidden folders; PolypGen's second copy of its images, and those with the boxes painted in; VOC's lists of
+# images, and its second copy of its masks.
+SKIPPED = re.compile(
+    r"[.~].*|__MACOSX|DICOMDIR|imagesAll_positive|bbox_image(_\w+)?|ImageSets|SegmentationObject"
+)
 _MASKS, _IMAGES = word(MASK_WORDS), word(IMAGE_WORDS)
 _ONLY_LABELS = word(f"{LABEL_WORDS}|{MASK_WORDS}")
 

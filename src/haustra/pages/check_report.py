@@ -1,10 +1,12 @@
 """What `haustra check` shows: what was read, the faults, and the contact sheet."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from haustra.labels.summary import DatasetSummary
-from haustra.labels.types import Fault, short_path
+from haustra.labels.types import Fault
 from haustra.pages.contact_sheet import Tile
 from haustra.pages.render import write_page
 from haustra.pages.text import table
@@ -57,7 +59,16 @@ def write_check_report(
     faults: Sequence[Fault],
     sheet: Mapping[str, Sequence[Tile]],
     keep_classes: bool,
+    inputs: Sequence[Path],
 ) -> None:
+    """Paths start where the inputs part, so each fits one file and the way to them stays private."""
+    parents = [path.absolute().parent for path in inputs]
+    above = next(
+        (each for each in (parents[0], *parents[0].parents) if all(p.is_relative_to(each) for p in parents)),
+        "",
+    )
+    hidden = sorted({str(above), str(Path.home())} - {"", os.sep}, key=len, reverse=True)
+    start = re.compile(rf"(?<!\S)(?:{'|'.join(map(re.escape, hidden))}){re.escape(os.sep)}")
     write_page(
         path,
         "check.html",
@@ -67,7 +78,7 @@ def write_check_report(
         sheet=sheet,
         merges_classes=not keep_classes and len({name for side in sides.values() for name in side.boxes}) > 1,
         splits_by_image=any(side.ungrouped_images for side in sides.values()),
-        short_path=short_path,
+        short=lambda text: start.sub("", str(text)),
     )
 
 

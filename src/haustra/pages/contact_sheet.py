@@ -14,10 +14,10 @@ from PIL import Image
 
 from haustra.detection.detector import Detector
 from haustra.detection.drawing import draw_box
-from haustra.errors import HaustraError
+from haustra.errors import FileError, HaustraError
 from haustra.labels.footage import Interval
 from haustra.labels.splits import Split
-from haustra.labels.types import Fault, LabelledImage, short_path
+from haustra.labels.types import Fault, LabelledImage
 from haustra.pages.text import clock
 from haustra.video.field import find_field
 from haustra.video.images import read_image
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Tile:
     jpeg_base64: str
-    name: str
+    file: Path
     note: str
 
 
@@ -82,9 +82,7 @@ class _Painter:
         return self.image_file(image.path, note, image.xyxy / (image.size * 2))
 
     def image_file(self, path: Path, note: str, fractions: np.ndarray | None = None) -> Tile:
-        return Tile(
-            self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), fractions), short_path(path), note
-        )
+        return Tile(self._paint(Frame(0, 0.0, RgbPicture(read_image(path))), fractions), path, note)
 
     def video(self, interval: Interval) -> list[Tile]:
         """The frame in the interval's middle; none, if that is far into a format that cannot seek."""
@@ -94,10 +92,10 @@ class _Painter:
         )
         for skipped, frame in enumerate(source.frames_from(middle_s)):
             if frame.time_s > middle_s - 1 / source.rate_hz:
-                return [Tile(self._paint(frame, None), short_path(source.path), note)]
+                return [Tile(self._paint(frame, None), source.path, note)]
             if skipped > MOST_SKIPPED_FRAMES:
                 return []
-        raise HaustraError(f"{source.path}: no frame was found at {clock(middle_s)}. See whether it plays.")
+        raise FileError(source.path, f"no frame was found at {clock(middle_s)}.", "See whether it plays.")
 
     def _paint(self, frame: Frame, fractions: np.ndarray | None) -> str:
         boxes, field, redactor = () if fractions is None else fractions, find_field(frame.picture), Redactor()

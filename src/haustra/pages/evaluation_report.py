@@ -16,7 +16,6 @@ from haustra.pages.evaluation_tables import evaluation_tables
 from haustra.pages.figures import writing_figure
 from haustra.pages.render import write_page
 from haustra.pages.text import number
-from haustra.storage.files import replacing_files
 from haustra.storage.formats import Format
 from haustra.video.field import find_field
 from haustra.video.images import read_image
@@ -24,84 +23,78 @@ from haustra.video.picture import Frame, RgbPicture
 from haustra.video.privacy import Redactor
 
 FORMAT = Format("haustra-evaluation", 1)
-FILES = ("evaluation.json", "report.html", "curve.png", "worst")
+FILES = ("evaluation.json", "report.html", "curve.png", "worst/*.jpg")
 WORST_CASES = 12
 TRUTH_RGB = (108, 182, 255)
 
 
 def write_frame_report(
-    out: Path,
+    draft: Path,
     evaluation: Any,
-    curves: Mapping[str, Matches],
+    curves: Sequence[tuple[str, Matches]],
     images: Sequence[LabelledImage],
     found: Sequence[Detections],
 ) -> None:
-    with replacing_files(out, FILES) as draft:
-        with writing_figure(draft / "curve.png", (12, 3.9)) as figure:
-            trade, recall, calibration = figure.subplots(1, 3)
-            for name, matches in curves.items():
-                thresholds = np.unique(np.append(matches.true_scores, matches.top_scores).clip(min=1e-9))
-                trade.plot(
-                    matches.false_positive_rate(thresholds), matches.sensitivity(thresholds), label=name
-                )
-                right = np.cumsum(matches.hits[:, 0])
-                recall.plot(right / max(evaluation.boxes, 1), right / np.arange(1, len(right) + 1))
-            if evaluation.clear_images and evaluation.boxes:
-                trade.plot(evaluation.false_share, evaluation.sensitivity, "ko", label="operating point")
-            else:
-                trade.text(0.5, 0.5, "Needs images with and without polyps", ha="center")
-            trade.legend(loc="lower right")
-            calibration.plot([0, 1], [0, 1], ":", color="grey")
-            calibration.plot(
-                *(
-                    [getattr(each, name) for each in evaluation.calibration]
-                    for name in ("mean_score", "precision")
-                ),
+    with writing_figure(draft / "curve.png", (12, 3.9)) as figure:
+        trade, recall, calibration = figure.subplots(1, 3)
+        for name, matches in curves:
+            thresholds = np.unique(np.append(matches.true_scores, matches.top_scores).clip(min=1e-9))
+            trade.plot(matches.false_positive_rate(thresholds), matches.sensitivity(thresholds), label=name)
+            right = np.cumsum(matches.hits[~matches.ignored[:, 0], 0])
+            recall.plot(right / max(evaluation.boxes, 1), right / np.arange(1, len(right) + 1))
+        if evaluation.clear_images and evaluation.boxes:
+            trade.plot(evaluation.false_share, evaluation.sensitivity, "ko", label="operating point")
+        else:
+            trade.text(0.5, 0.5, "Needs images with and without polyps", ha="center")
+        trade.legend(loc="lower right")
+        calibration.plot([0, 1], [0, 1], ":", color="grey")
+        calibration.plot(
+            *(
+                [getattr(each, name) for each in evaluation.calibration]
+                for name in ("mean_score", "precision")
+            ),
+            "o-",
+        )
+        for axes, across, up in (
+            (trade, "fraction of polyp-free images with a false box", "sensitivity"),
+            (recall, "sensitivity", "precision"),
+            (calibration, "score", "fraction of boxes that are right"),
+        ):
+            axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
+    matches, threshold = curves[0][1], evaluation.threshold
+    missed = matches.true_images[np.argsort(matches.true_scores)][np.sort(matches.true_scores) < threshold]
+    false = matches.images[~(matches.hits | matches.ignored)[:, 0] & (matches.scores >= threshold)]
+    worst = {"Worst misses": _varied(missed, images), "Worst false alarms": _varied(false, images)}
+    for index in {index for indices in worst.values() for index in indices}:
+        _write_case(
+            draft / "worst" / f"{index}.jpg",
+            images[index],
+            found[index][found[index].scores >= threshold],
+        )
+    cases = {
+        title: [(index, images[index]) for index in indices] for title, indices in worst.items() if indices
+    }
+    _write(draft, evaluation, cases)
+
+
+def write_event_report(
+    draft: Path, evaluation: Any, curves: Sequence[tuple[str, list[dict[str, Any]]]]
+) -> None:
+    with writing_figure(draft / "curve.png") as figure:
+        axes = figure.subplots()
+        for name, curve in curves:
+            axes.plot(
+                *([point[key] for point in curve] for key in ("false_alarms_per_minute", "polyps_found")),
                 "o-",
+                label=name,
             )
-            for axes, across, up in (
-                (trade, "fraction of polyp-free images with a false box", "sensitivity"),
-                (recall, "sensitivity", "precision"),
-                (calibration, "score", "fraction of boxes that are right"),
-            ):
-                axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
-        matches, threshold = next(iter(curves.values())), evaluation.threshold
-        missed = matches.true_images[np.argsort(matches.true_scores)][
-            np.sort(matches.true_scores) < threshold
-        ]
-        false = matches.images[~matches.hits[:, 0] & (matches.scores >= threshold)]
-        worst = {"Worst misses": _varied(missed, images), "Worst false alarms": _varied(false, images)}
-        for index in {index for indices in worst.values() for index in indices}:
-            _write_case(
-                draft / "worst" / f"{index}.jpg",
-                images[index],
-                found[index][found[index].scores >= threshold],
-            )
-        cases = {
-            title: [(index, images[index]) for index in indices]
-            for title, indices in worst.items()
-            if indices
-        }
-        _write(draft, evaluation, cases)
-
-
-def write_event_report(out: Path, evaluation: Any, curves: Mapping[str, list[dict[str, Any]]]) -> None:
-    with replacing_files(out, FILES) as draft:
-        with writing_figure(draft / "curve.png") as figure:
-            axes = figure.subplots()
-            for name, curve in curves.items():
-                axes.plot(
-                    *([point[key] for point in curve] for key in ("false_alarms_per_minute", "polyps_found")),
-                    "o-",
-                    label=name,
-                )
-            axes.set(
-                xlabel="false alarms a minute of clear video",
-                ylabel="fraction of polyps found",
-                ylim=(0, 1.02),
-            )
-            axes.legend(loc="lower right")
-        _write(draft, evaluation, {})
+        axes.set(
+            xlabel="false alarms a minute of clear video",
+            ylabel="fraction of polyps found",
+            ylim=(0, 1.02),
+        )
+        axes.legend(loc="lower right")
+    _write(draft, evaluation, {})
 
 
 def _write(folder: Path, evaluation: Any, cases: Mapping[str, object]) -> None:
@@ -120,8 +113,10 @@ def _varied(indices: Iterable[int], images: Sequence[LabelledImage]) -> list[int
     chosen: list[int] = []
     for index in indices:
         sequence = images[index].sequence
-        if index not in chosen and (
-            not sequence or sum(images[other].sequence == sequence for other in chosen) < 2
+        if (
+            index not in chosen
+            and images[index].path.is_file()
+            and (not sequence or sum(images[other].sequence == sequence for other in chosen) < 2)
         ):
             chosen.append(int(index))
         if len(chosen) == WORST_CASES:

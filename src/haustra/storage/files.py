@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError, HaustraError
 from haustra.storage import limits
 
 StrPath = str | os.PathLike[str]
@@ -28,14 +28,16 @@ def listed(paths: StrPath | Iterable[StrPath]) -> list[Path]:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 with its mark, or what Windows writes in Western Europe."""
-    from bs4 import UnicodeDammit
+    """UTF-8, UTF-16 with its mark, or what Windows writes in Western Europe or China."""
+    from charset_normalizer import from_bytes
 
     limits.TEXT_BYTES.check(existing(path).stat().st_size, path)
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise HaustraError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return text
+    # The smallest sample leaves the choice to what decodes. Judged by language, short UTF-8 is often garbled.
+    encodings = ["utf_8", "utf_16", "gb2312", "cp1252"]
+    found = from_bytes(path.read_bytes(), steps=1, chunk_size=1, threshold=1, cp_isolation=encodings).best()
+    if found is None or "\0" in str(found):
+        raise FileError(path, "this is not a text file.", "Save it as UTF-8 text.")
+    return str(found)
 
 
 def number_order(name: object) -> list[str | int]:

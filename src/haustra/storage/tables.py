@@ -7,64 +7,93 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError
 from haustra.progress import log
 from haustra.storage import limits
 from haustra.storage.files import existing, read_text, replacing
+from haustra.storage.quantities import Unit, is_unit, quantity, split_unit
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN_ROWS = 50  # Titles and notes may stand above the header.
 SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
+BLANK_WORDS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = Mapping[str, Sequence[str]]
-"""Each column's name, with the other names that people give it."""
+"""Each column's name, with the other names that people give it. A name such as `x_mm` sets its unit."""
+
+Grid = Iterable[list[str]]
 
 
-class MissingColumnsError(HaustraError):
+class MissingColumnsError(FileError):
     """No line of the file is the header that was asked for."""
+
+
+class _PackedCells(Mapping[str, str]):
+    """A row's cells in one string, which takes a fifth of a dictionary's memory."""
+
+    __slots__ = ("_columns", "_text")
+
+    def __init__(self, columns: Mapping[str, int], cells: Iterable[str]) -> None:
+        self._columns, self._text = columns, "\0".join(cells)
+
+    def __getitem__(self, column: str) -> str:
+        return self._text.split("\0")[self._columns[column]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     path: Path
     line: int
-    cells: dict[str, str]
+    cells: Mapping[str, str]
     """Stripped text by column name. An optional column that the table lacks is absent."""
+    units: Mapping[str, Unit] = field(default_factory=dict)
+    tab: str = ""
+    """Its sheet, in a workbook that has several."""
 
-    def error(self, message: str) -> HaustraError:
-        return HaustraError(f"{self.path}, row {self.line}: {message}")
+    @property
+    def place(self) -> str:
+        return f"tab {self.tab}, " * bool(self.tab) + f"row {self.line}"
+
+    def error(self, problem: str, remedy: str = "") -> FileError:
+        return FileError(self.path, problem, remedy, self.place)
 
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
     def number(self, column: str, empty: float | None = None) -> float:
-        """The cell as a finite number, with a decimal point or comma. `empty` stands for a blank or NaN."""
+        """The cell as a finite number in its column's unit. `empty` stands for a blank or NaN."""
         text = self.text(column)
-        if empty is not None and text.casefold() in ("", "nan", "na", "n/a", "#n/a", "null"):
+        if empty is not None and text.casefold() in BLANK_WORDS:
             return empty
-        try:
-            value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise self.error(f"{column} is {text!r}. Write a plain number, without thousands separators.")
+        if not math.isfinite(value := quantity(text, unit := self.units.get(column))):
+            wanted = f", in {unit.wanted}" if unit and unit.wanted else ""
+            found = f"{text[:80]!r} {unit.stated if unit else ''}".strip()
+            raise self.error(f"{column} is {found}.", f"Write a plain number{wanted}.")
         return value
 
 
 def refuse_thousands(rows: Sequence[Row], columns: Sequence[str]) -> None:
     """Raise at a cell such as `1,234`, unless another cell shows that its mark is a decimal mark."""
     for mark in ".,":
-        marked = [(row, column) for row in rows for column in columns if mark in row.text(column)]
-        if marked and all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", row.text(column)) for row, column in marked):
-            row, column = marked[0]
+        marked = ((row, column) for row in rows for column in columns if mark in row.text(column))
+        if (first := next(marked, None)) and all(
+            re.fullmatch(r"[1-9]\d?[.,]\d{3}", row.text(column)) for row, column in chain([first], marked)
+        ):
+            row, column = first
             raise row.error(
-                f"{column} is {row.text(column)!r}, which may be thousands or a fraction. "
-                "Write it with no separator, or with another number of decimals."
+                f"{column} is {row.text(column)!r}, which may be thousands or a fraction.",
+                "Write it with no separator, or with another number of decimals.",
             )
 
 
@@ -73,90 +102,162 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
-    """The rows under the first line that names every required column. Empty rows and totals are skipped."""
-    names = {
-        plain_name(alias): column
-        for column, aliases in {**required, **(optional or {})}.items()
-        for alias in (column, *aliases)
-    }
-    closest: set[str] = set()
-    try:
-        for grid in grids(path):
-            lines = enumerate(grid, start=1)
-            for _, header in islice(lines, HEADER_WITHIN_ROWS):
-                columns = [names.get(plain_name(cell)) for cell in header]
-                if set(required) <= set(columns):
-                    return _without_totals(list(_rows(path, header, columns, lines)), required)
-                closest = max(closest, set(required).intersection(columns), key=len)
-    except csv.Error as error:
-        raise HaustraError(f"{path}: this is not a readable table ({error}).") from None
-    missing = ", ".join(column for column in required if column not in closest)
-    raise MissingColumnsError(f"{path}: no column for {missing}. The header needs: {', '.join(required)}.")
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, errors: list[FileError] | None = None
+) -> list[Row]:
+    """The rows under the first line that names every required column, in every tab that has such a line.
+
+    Empty rows, a row of units and rows of totals are skipped.
+
+    Args:
+        path: A text file or a spreadsheet.
+        required: The columns that the header must have.
+        optional: Other columns to read, if they are there.
+        errors: If given, a row that does not fit the header is added to it, and reading goes on.
+
+    Raises:
+        MissingColumnsError: No line is such a header.
+        FileError: The file is no table, or a row does not fit the header.
+    """
+    columns, found, closest = {**required, **(optional or {})}, dict[str, list[Row]](), set[str]()
+    names = {plain_name(alias): column for column in columns for alias in (column, *columns[column])}
+    other_tabs = []
+    for tab, grid in _tabs(path):
+        lines, is_empty = enumerate(grid, start=1), True
+        for _, header in islice(lines, HEADER_WITHIN_ROWS):
+            named = [
+                names.get(plain_name(cell)) or names.get(plain_name(split_unit(cell)[0])) for cell in header
+            ]
+            if set(required) <= set(named):
+                found[tab] = _Table(path, tab, header, named, columns).rows(lines, required, errors)
+                break
+            closest = max(closest, set(required).intersection(named), key=len)
+            is_empty &= not any(header)
+        else:
+            other_tabs += [tab] * bool(tab and not is_empty)
+        if "" in found:
+            break
+    needs = f"The header needs: {', '.join(required)}."
+    if not found:
+        raise MissingColumnsError(
+            path, f"no column for {', '.join(c for c in required if c not in closest)}.", needs
+        )
+    if other_tabs:
+        log.warning("%s: these tabs are left out: %s. %s", path, ", ".join(other_tabs), needs)
+    return [row for rows in found.values() for row in rows]
 
 
-def grids(path: Path) -> Iterator[Iterable[list[str]]]:
+def grids(path: Path) -> Iterator[Grid]:
     """Each way to see the file as rows of cells: a sheet at a time, or a separator at a time."""
-    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
-        from python_calamine import CalamineError, CalamineWorkbook
+    return (grid for _, grid in _tabs(path))
 
-        try:
-            book = CalamineWorkbook.from_path(existing(path))
-            for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                yield ([_cell_text(cell) for cell in row] for row in rows)
-        except CalamineError as error:
-            raise HaustraError(f"{path}: this is not a readable spreadsheet ({error}).") from None
-    else:
-        text = read_text(path)
-        for separator in ",;\t| ":
-            yield csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+def _tabs(path: Path) -> Iterator[tuple[str, Grid]]:
+    if path.suffix.lower() not in SPREADSHEET_SUFFIXES:
+        limits.ROWS.check(_line_count(path) - 1, path)
+        utf8 = read_text(path).rstrip("\x1a").encode()  # StringIO would take four bytes a character.
+        yield from (("", _split(path, utf8, separator)) for separator in ",;\t| ")
+        return
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_path(existing(path))
+        for name in book.sheet_names:
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            yield name * (len(book.sheet_names) > 1), ([_cell_text(cell) for cell in row] for row in rows)
+    except CalamineError as error:
+        raise FileError(path, f"this is not a readable spreadsheet ({error}).", "Save it again.") from None
+
+
+def _line_count(path: Path) -> int:
+    limits.TEXT_BYTES.check(existing(path).stat().st_size, path)
+    feeds = returns = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+    return feeds or returns
+
+
+def _split(path: Path, utf8: bytes, separator: str) -> Grid:
+    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    except csv.Error as error:
+        raise FileError(path, f"this is not a readable table ({error}).", "Close each quote.") from None
 
 
 def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).replace("\0", "")
 
 
-def _rows(
-    path: Path, header: list[str], columns: list[str | None], lines: Iterator[tuple[int, list[str]]]
-) -> Iterator[tuple[Row, bool]]:
-    for column in set(filter(None, columns)):
-        if columns.count(column) > 1:
-            twins = " and ".join(name for name, found in zip(header, columns, strict=True) if found == column)
-            raise HaustraError(f"{path}: the columns {twins} both mean {column}. Rename or remove one.")
-    for line, cells in lines:
-        limits.ROWS.check(line, path)
-        first = next(filter(None, map(str.strip, cells)), "")
-        if cells == header or not first:
-            continue
-        named = {name: _unguard(cell.strip()) for name, cell in zip(columns, cells, strict=False) if name}
-        row = Row(path, line, named)
-        if "".join(cells[len(header) :]).strip():
-            raise row.error("it has more cells than the header. Quote cells that hold the separator.")
-        yield row, first.casefold().rstrip(":") in SUMMARY_WORDS
+class _Table:
+    """What a header says of the rows under it."""
+
+    def __init__(
+        self, path: Path, tab: str, header: list[str], named: list[str | None], columns: Columns
+    ) -> None:
+        self.path, self.tab, self.header = path, tab, header
+        self.places = {column: at for at, column in enumerate(named) if column}
+        for column in self.places:
+            if len(twins := [name for name, each in zip(header, named, strict=True) if each == column]) > 1:
+                problem = f"the columns {' and '.join(twins)} both mean {column}."
+                raise FileError(path, problem, "Rename or remove one.", f"tab {tab}" * bool(tab))
+        self.order = {column: at for at, column in enumerate(self.places)}
+        self.units = {}
+        for column, at in self.places.items():
+            names = [column, *columns[column]]
+            is_name = plain_name(header[at]) in map(plain_name, names)  # `x_min` is not x in minutes.
+            self.units[column] = Unit.of("" if is_name else split_unit(header[at])[1], names)
+
+    def rows(
+        self, lines: Iterator[tuple[int, list[str]]], required: Columns, errors: list[FileError] | None
+    ) -> list[Row]:
+        rows: list[Row] = []
+        for line, cells in lines:
+            first = next(filter(None, map(str.strip, cells)), "")
+            if cells == self.header or not first:
+                continue
+            cells += [""] * (len(self.header) - len(cells))
+            own = (_unguard(cells[at].strip()) for at in self.places.values())
+            row = Row(self.path, line, _PackedCells(self.order, own), self.units, self.tab)
+            if "".join(cells[len(self.header) :]).strip():
+                error = row.error(
+                    "it has more cells than the header.", "Quote cells that hold the separator."
+                )
+                if errors is None:
+                    raise error
+                errors.append(error)
+            elif not rows and _holds_units(row):
+                for column, text in row.cells.items():
+                    if is_unit(text):
+                        self.units[column] = replace(self.units[column], stated=split_unit(f"_ {text}")[1])
+            elif first.casefold().rstrip(":") in SUMMARY_WORDS and _is_total(row, rows, required):
+                log.warning(
+                    "%s, %s: skipped as a row of totals. If it is data, rename it.", self.path, row.place
+                )
+            else:
+                rows.append(row)
+        return rows
 
 
-def _without_totals(rows: list[tuple[Row, bool]], required: Columns) -> list[Row]:
-    """Each row comes with whether it starts with a word such as Total, which may also be a real name.
+def _holds_units(row: Row) -> bool:
+    cells = list(row.cells.values())
+    return any(map(is_unit, cells)) and not any(map(str.isdigit, "".join(cells)))
 
-    It is a total if it lacks a required cell, or if it stands under all the data and holds no other word.
-    """
-    last = max((row.line for row, suspect in rows if not suspect), default=math.inf)
-    kept = []
-    for row, suspect in rows:
-        if suspect and not all(map(row.text, required)):
-            continue
-        if (
-            suspect
-            and row.line > last
-            and sum(any(map(str.isalpha, cell)) for cell in row.cells.values()) < 2
-        ):
-            log.warning(
-                "%s, row %d: skipped as a row of totals. If it is data, rename it.", row.path, row.line
-            )
-        else:
-            kept.append(row)
-    return kept
+
+def _is_total(row: Row, above: Sequence[Row], required: Columns) -> bool:
+    """A video or a target may be named Total too. A true total lacks a cell, or its numbers add up."""
+    if not all(map(row.text, required)):
+        return True
+    numbers = [column for column, text in row.cells.items() if math.isfinite(quantity(text))]
+    words = [text for column, text in row.cells.items() if text and column not in numbers]
+    if not above or not numbers or len(words) > 1 or set(words) & set(above[-1].cells.values()):
+        return False
+    sums = {column: sum(quantity(each.text(column) or "0") for each in above) for column in numbers}
+    return any(
+        all(abs(quantity(row.text(column)) - sums[column] / count) <= 0.051 for column in numbers)
+        for count in (1, len(above))
+    )
 
 
 def _guard(cell: object) -> object:

@@ -18,20 +18,27 @@ Paths = StrPath | Sequence[StrPath]
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Where the material for `check`, `train` and `ablate` lies."""
+    """Where the data for `check`, `train` and `ablate` lies.
+
+    Attributes:
+        stills: Labelled stills, in any label format.
+        clear: Video that is polyp-free throughout.
+        videos: Video for TCR only, except where `intervals` says that it is clear.
+        intervals: A time sheet.
+        validation: Labels to judge by. Without them, some of the rest is held out.
+        images: Where the images lie, if not beside their labels.
+        keep_classes: Whether to tell the kinds of polyp apart. By default they are one class.
+        polyp_classes: The classes that are polyps. By default their names tell.
+    """
 
     stills: Paths
-    """Labelled stills, in any label format."""
     clear: Paths = ()
-    """Video that is polyp-free throughout."""
     videos: Paths = ()
-    """Video for TCR only, except where `intervals` says that it is clear."""
     intervals: StrPath | None = None
     validation: Paths = ()
-    """Labels to judge by. Without them, some of the rest is held out."""
     images: StrPath | None = None
-    """Where the images lie, if not beside their labels."""
     keep_classes: bool = False
+    polyp_classes: Sequence[str] = ()
 
     def judged_by(self, tests: Paths) -> "TrainingData":
         """The same data, validated on `tests` if there are any, so that nothing else is held out."""
@@ -40,7 +47,7 @@ class TrainingData:
     def survey_labels(self, paths: Paths) -> Labels:
         """As they are, with their classes and their faults."""
         images = existing(self.images) if self.images else None
-        return joined([read_labels(path, images) for path in listed(paths)])
+        return joined([read_labels(path, images, self.polyp_classes) for path in listed(paths)])
 
     def survey_footage(self) -> tuple[list[Interval], list[Fault]]:
         sheet = existing(self.intervals) if self.intervals else None

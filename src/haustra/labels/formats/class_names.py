@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError
 from haustra.storage.files import read_text
 
-LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "_classes.txt")
 SETTINGS = ("data.yaml", "dataset.yaml", "data.yml")
 LEVELS_UP = 2  # From `labels/train`, or `train/labels`, to the set's own folder.
 
 
-def class_names(folder: Path) -> dict[int, str]:
+def class_names(folder: Path) -> dict[int | str, str]:
     """From the nearest file that lists them. Empty if there is none."""
     for place in (folder.absolute(), *folder.absolute().parents[:LEVELS_UP]):
         for name in (*LISTS, *SETTINGS):
@@ -20,11 +20,11 @@ def class_names(folder: Path) -> dict[int, str]:
     return {}
 
 
-def _from_list(file: Path) -> dict[int, str]:
+def _from_list(file: Path) -> dict[int | str, str]:
     return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
 
 
-def _from_yaml(file: Path) -> dict[int, str]:
+def _from_yaml(file: Path) -> dict[int | str, str]:
     import yaml
 
     try:
@@ -32,6 +32,6 @@ def _from_yaml(file: Path) -> dict[int, str]:
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(index): " ".join(name.split()) or str(index) for index, name in pairs}
     except (yaml.YAMLError, AttributeError, RecursionError, ValueError):
-        raise HaustraError(
-            f"{file}: its class names cannot be read. Write them as `names: [adenoma, hyperplastic]`."
+        raise FileError(
+            file, "its class names cannot be read.", "Write them as `names: [adenoma, hyperplastic]`."
         ) from None

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError
 from haustra.storage.files import read_text
 
 DEEPEST = 64  # CVAT's files nest 10 deep.
@@ -20,13 +20,13 @@ def read_xml(path: Path) -> Element:
         for event, element in iterparse(io.StringIO(read_text(path).strip()), ("start", "end")):
             depth += 1 if event == "start" else -1
             if depth > DEEPEST:
-                raise HaustraError(f"{path}: the XML is nested too deeply to be labels. Export it again.")
+                raise FileError(path, "the XML is nested too deeply to be labels.", "Export it again.")
             if event == "end":
                 element.tag = element.tag.rpartition("}")[2].lower()
     except DefusedXmlException:
-        raise HaustraError(f"{path}: it defines XML entities, which labels never do. Remove them.") from None
+        raise FileError(path, "it defines XML entities, which labels never do.", "Remove them.") from None
     except ParseError as error:
-        raise HaustraError(f"{path}: this is not valid XML ({error}). Export it again.") from None
+        raise FileError(path, f"this is not valid XML ({error}).", "Export it again.") from None
     return element
 
 

@@ -1,21 +1,25 @@
 """Coordinates written as text."""
 
-import re
+import math
+from pathlib import Path
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError
+from haustra.labels.annotations import Size
+from haustra.storage.quantities import quantity
 
-NUMBER = re.compile(r"[-+]?(\d{1,20}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?")
+
+def is_number(text: str) -> bool:
+    return math.isfinite(quantity(text))
 
 
-def number(text: str | None, where: object, what: str = "a coordinate") -> float:
+def number(text: str | None, file: Path, what: str = "a coordinate", place: str = "") -> float:
     """A finite number, with a decimal point or comma."""
-    text = (text or "").strip()
-    if not NUMBER.fullmatch(text):
-        raise HaustraError(f"{where}: {what} is {text[:40]!r}. Write a plain number.")
-    return float(text.replace(",", "."))
+    if not math.isfinite(value := quantity(text or "")):
+        raise FileError(file, f"{what} is {(text or '').strip()[:40]!r}.", "Write a plain number.", place)
+    return value
 
 
-def stated_size(width: str | None, height: str | None, where: object) -> tuple[float, float] | None:
+def stated_size(width: str | None, height: str | None, file: Path) -> Size | None:
     """None where a tool wrote nothing, or 0."""
-    size = number(width or "0", where, "the width"), number(height or "0", where, "the height")
-    return size if min(size) > 0 else None
+    size = number(width or "0", file, "the width"), number(height or "0", file, "the height")
+    return size if min(size) >= 1 else None

@@ -1,78 +1,127 @@
 """What is being judged: a model, or detections that something else made."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections
-from haustra.detection.detector import Detector, Sighting
-from haustra.detection.external import VideoDetections, read_for_images
-from haustra.errors import HaustraError
+from haustra.detection.detector import Detector
+from haustra.detection.external import UNSTATED_THRESHOLD, ExternalDetections, ExternalDetector
+from haustra.detection.image_lookup import Matching
+from haustra.detection.stored import lowest_listed
+from haustra.errors import FileError
+from haustra.evaluation.events import CURVE_THRESHOLDS
+from haustra.evaluation.tracking import FrameBoxes, weakest_followed
 from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
-from haustra.labels.types import LabelledImage, sequences
+from haustra.labels.types import LabelledImage, Labels, sequences
 from haustra.progress import progress
 from haustra.video.images import read_image
 from haustra.video.picture import Frame, RgbPicture
 from haustra.video.sources import Source
 
-EXTERNAL_THRESHOLD = 0.5
 
-
-def as_frames(images: Iterable[LabelledImage]) -> Iterator[Frame]:
+def as_frames(images: Iterable[LabelledImage], fps: float | None = None) -> Iterator[Frame]:
+    """Timed by their frame numbers if `fps` is given, and else as evenly spaced."""
     for index, image in enumerate(images):
-        yield Frame(index, index / FRAME_FOLDER_RATE_HZ, RgbPicture(read_image(image.path)))
+        time_s = image.frame / fps if fps else index / FRAME_FOLDER_RATE_HZ
+        yield Frame(index, time_s, RgbPicture(read_image(image.path)))
 
 
 class Predictor(Protocol):
-    threshold: float
+    """`threshold` and `min_score` are known once `on_images` or `on_videos` has been called."""
 
-    def on_images(self, images: Sequence[LabelledImage]) -> list[Detections]: ...
+    name: str
 
-    def on_videos(self, sources: Sequence[Source]) -> Iterator[Iterable[Sighting]]: ...
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def min_score(self) -> float:
+        """From this score up, no box is missing."""
+
+    def on_images(self, labels: Labels) -> list[Detections]: ...
+
+    def on_videos(self, sources: Sequence[Source]) -> list[FrameBoxes]: ...
 
 
 class ModelPredictor:
     """Runs the same code as `detect`."""
 
-    def __init__(self, model: Path | None, device: str) -> None:
-        self._detector = Detector(model, device)
-        self.threshold = self._detector.threshold
+    min_score = LOWEST_SCORE
 
-    def on_images(self, images: Sequence[LabelledImage]) -> list[Detections]:
-        stills = [image for image in images if not image.sequence]
-        runs = sequences(image for image in images if image.sequence)
+    def __init__(self, model: Path | None, device: str, threshold: float | None) -> None:
+        self._detector, self.name = Detector(model, device), str(model or "shipped")
+        self.threshold = self._detector.threshold if threshold is None else threshold
+
+    def on_images(self, labels: Labels) -> list[Detections]:
+        stills = [image for image in labels.images if not image.sequence]
         found = {}
-        with progress("Detecting", len(images)) as advance:
-            for run in (stills, *runs):
-                sightings = self._detector.scan(as_frames(run), run is not stills, LOWEST_SCORE)
-                for image, sighting in zip(run, sightings, strict=True):
-                    found[image] = sighting.boxes
+        with progress("Detecting", len(labels.images)) as advance:
+            for run in (stills, *sequences(image for image in labels.images if image.sequence)):
+                for image, (_, boxes) in zip(
+                    run, self._scan(as_frames(run), run is not stills, LOWEST_SCORE), strict=True
+                ):
+                    found[image] = boxes
                     advance(1)
-        return [found[image] for image in images]
+        return [found[image] for image in labels.images]
 
-    def on_videos(self, sources: Sequence[Source]) -> Iterator[Iterable[Sighting]]:
-        with progress("Detecting", sum(source.frame_count for source in sources)) as advance:
+    def on_videos(self, sources: Sequence[Source]) -> list[FrameBoxes]:
+        min_score = weakest_followed(min(*CURVE_THRESHOLDS, self.threshold))
+        return [self._scan(_every_frame(source), True, min_score) for source in sources]
 
-            def counted(source: Source) -> Iterator[Sighting]:
-                for sighting in self._detector.scan(source.frames(), True, 5 * LOWEST_SCORE):
-                    advance(1)
-                    yield sighting
-                if source.damage:
-                    raise HaustraError(f"{source.path}: {source.damage} Its figures would be wrong.")
-
-            yield from map(counted, sources)
+    def _scan(self, frames: Iterable[Frame], is_video: bool, min_score: float) -> FrameBoxes:
+        for result in self._detector.scan(frames, is_video, min_score):
+            yield result.frame, result.boxes
 
 
 class ExternalPredictor:
-    threshold = EXTERNAL_THRESHOLD
+    def __init__(
+        self, path: Path, threshold: float | None, polyp_classes: Collection[str], match: Matching | None
+    ) -> None:
+        self._detections, self.name = ExternalDetections(path, polyp_classes), str(path)
+        self._threshold, self._match = threshold, match
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    @property
+    def threshold(self) -> float:
+        stored = {each.facts.threshold for each in self._detections.used}
+        if self._threshold is None and len(stored) > 1:
+            raise FileError(
+                self._detections.path, "its results have different thresholds.", "Give --threshold."
+            )
+        return min(stored, default=UNSTATED_THRESHOLD) if self._threshold is None else self._threshold
 
-    def on_images(self, images: Sequence[LabelledImage]) -> list[Detections]:
-        return read_for_images(self._path, images)
+    @property
+    def min_score(self) -> float:
+        return lowest_listed(self._detections.used)
 
-    def on_videos(self, sources: Sequence[Source]) -> Iterator[Iterable[Sighting]]:
-        detections = VideoDetections(self._path)
-        detections.check_names(sources)
-        return map(detections.replay, sources)
+    def on_images(self, labels: Labels) -> list[Detections]:
+        found = self._detections.for_images(labels, self._match)
+        self._require_boxes_from(LOWEST_SCORE)
+        return found
+
+    def on_videos(self, sources: Sequence[Source]) -> list[FrameBoxes]:
+        paths = [source.path for source in sources]
+        detectors = [self._detections.for_source(source, paths) for source in sources]
+        self._require_boxes_from(weakest_followed(self.threshold))
+        return [_with_boxes(source, detector) for source, detector in zip(sources, detectors, strict=True)]
+
+    def _require_boxes_from(self, score: float) -> None:
+        if self.min_score > max(score, LOWEST_SCORE):
+            raise FileError(
+                self._detections.path,
+                f"it has no boxes under {self.min_score:.2f}, and the figures need all from {score:.2f} up.",
+                f"Run detect again with --min-score {LOWEST_SCORE}, or evaluate the model itself.",
+            )
+
+
+def _with_boxes(source: Source, detector: ExternalDetector) -> FrameBoxes:
+    return ((frame, detector(frame)) for frame in _every_frame(source))
+
+
+def _every_frame(source: Source) -> Iterator[Frame]:
+    with progress(source.path.name, source.frame_count or None) as advance:
+        for frame in source.frames():
+            advance(1)
+            yield frame
+    if source.damage:
+        raise FileError(source.path, source.damage, "Its figures would be wrong, so leave it out.")

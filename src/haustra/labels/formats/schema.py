@@ -1,0 +1,32 @@
+"""Other tools' JSON, checked against a pydantic model."""
+
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+
+from haustra.errors import FileError
+from haustra.labels.annotations import Size
+from haustra.storage.formats import adapter
+
+Content = TypeVar("Content")
+Id = Annotated[int | str, Field(union_mode="left_to_right")]
+Side = Annotated[FiniteFloat, Field(ge=0)] | None
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+def size_of(width: float | None, height: float | None) -> Size | None:
+    """None where a tool wrote nothing, or 0."""
+    return (width, height) if width and height and min(width, height) >= 1 else None
+
+
+def checked(kind: type[Content], content: object, path: Path) -> Content:
+    try:
+        return adapter(kind).validate_python(content)  # type: ignore[arg-type]
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "/".join(map(str, first["loc"]))
+        raise FileError(path, f"{first['msg'].lower()}.", "Correct it, or export it again.", place) from None
