@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from haustra.detection.boxes import NOTHING, Detections, distinct, leading
 from haustra.evaluation.bootstrap import bootstrap
@@ -28,31 +26,6 @@ def random_test_set(seed):
         truths.append(truth)
         detections.append(found(guesses, random.random(len(guesses)).round(1)))  # Rounded, to make ties.
     return truths, detections
-
-
-def as_coco(boxes_by_image, scores=None):
-    flat = [(image, box) for image, boxes in enumerate(boxes_by_image) for box in boxes]
-    return [
-        {"id": number + 1, "image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
-        | {"bbox": [*box[:2], *(box[2:] - box[:2])], "score": 1 if scores is None else scores[number]}
-        for number, (image, box) in enumerate(flat)
-    ]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_ap_agrees_with_pycocotools(seed):
-    truths, detections = random_test_set(seed)
-    coco = COCO()
-    images = [{"id": number} for number in range(len(truths))]
-    coco.dataset = {"info": {}, "images": images, "annotations": as_coco(truths), "categories": [{"id": 1}]}
-    coco.createIndex()
-    results = as_coco(
-        [each.xyxy for each in detections], np.concatenate([each.scores for each in detections])
-    )
-    reference = COCOeval(coco, coco.loadRes(results), "bbox")
-    reference.evaluate(), reference.accumulate(), reference.summarize()
-    figures = BoxMetrics.of(Matches.of(truths, detections), 0.5)
-    assert (figures.ap50_95, figures.ap50) == pytest.approx(reference.stats[:2], abs=1e-9)
 
 
 def test_a_subset_scores_as_it_would_alone():

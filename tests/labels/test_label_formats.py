@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,21 @@ from haustra.labels.read import read_labels
 from haustra.labels.write import write_coco
 
 CVAT = '<annotations><image name="a.jpg" width="160" height="120">{}</image></annotations>'
+
+
+def labelme(*shapes, **more):
+    return json.dumps(
+        {"shapes": [{"label": "polyp", **each} for each in shapes], "imagePath": "..\\a.jpg", **more}
+    )
+
+
+def studio(**value):
+    result = {"original_width": 160, "original_height": 120, "value": value}
+    return json.dumps(
+        [{"data": {"image": "/data/upload/3/8f3a21c4-a.jpg"}, "annotations": [{"result": [result]}]}]
+    )
+
+
 FORMATS = {
     "coco": ("set.json", coco("images/a.jpg")),
     "coco from Windows": ("annotations/set.json", coco("C:\\Users\\x\\train\\A.png")),
@@ -41,6 +58,18 @@ FORMATS = {
     "yolo polygon": ("labels/a.txt", "0 0.25 0.25 0.5 0.5 0.3 0.75"),
     "counted": ("Annotations/a.txt", "1\n40 30 80 90\n"),
     "sun": ("annotation_txt/images.txt", "a.jpg 40,30,80,90,0 1,1,9,9,1\n"),
+    "roboflow": ("_annotations.txt", "a.jpg 40,30,80,90,1\n"),
+    "labelme": ("a.json", labelme({"shape_type": "rectangle", "points": [[80, 90], [40, 30]]})),
+    "labelme in parts": (
+        "a.json",
+        labelme(*({"group_id": 1, "points": [[40, y], [80, y], [60, y + 20]]} for y in (30, 70))),
+    ),
+    "label studio": ("export.json", studio(x=25, y=25, width=25, height=50, rectanglelabels=["polyp"])),
+    "label studio turned": ("export.json", studio(x=50, y=25, width=37.5, height=100 / 3, rotation=90)),
+    "label studio polygon": ("export.json", studio(points=[[25, 25], [50, 50], [30, 75]])),
+    "label studio ellipse": ("export.json", studio(x=37.5, y=50, radiusX=12.5, radiusY=25)),
+    "label studio's coco": ("result.json", coco("images/3/8f3a21c4-a.jpg")),
+    "label studio's yolo": ("labels/8f3a21c4-a.txt", "0 0.375 0.5 0.25 0.5"),
     "named": ("bbox/a.txt", "Polyp 40 30 80 90\n"),
     "table": (
         "t.csv",
@@ -75,6 +104,12 @@ def test_every_format_gives_the_same_box_as_a_file_and_in_a_tree(tmp_path, name,
         ("a.xml", "<a>" * 100_000, "nested too deeply"),
         ("a.xml", "", "not valid XML"),
         ("a.xml", CVAT.format('<points points="1,1"/>'), "outlines no area"),
+        ("a.xml", CVAT.format('<tag label="polyp"/>'), "outlines no area"),
+        ("a.xml", "<annotation><object><name>polyp</name></object></annotation>", "outlines no area"),
+        ("a.json", labelme(flags={"polyp": True}), "outlines no area"),
+        ("a.json", labelme({"shape_type": "point", "points": [[4, 3]]}), "outlines no area"),
+        ("a.json", studio(format="rle", rle=[1], brushlabels=["polyp"]), "outlines no area"),
+        ("a.txt", "a.jpg 40,30,80,90,1", "SUN's format, and is a class in Roboflow's"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", coco("a.jpg").replace('"image_id": 0', '"image_id": 5'), "no image has the id 5"),
         ("a.json", coco("a.jpg").replace("[40", '["x"'), "annotations/0/bbox/0"),
@@ -295,3 +330,103 @@ def test_coco_and_yolo_files_of_missing_pictures_name_them_and_agree_on_stand_in
     first, second = ([image.xyxy for image in read_labels(each, tmp_path).sound().images] for each in folders)
     assert len(first) == 3
     np.testing.assert_allclose(first, second, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("tool", "folder", "count"),
+    [("datumaro-coco", "images/{}", 2), ("datumaro-cvat", "images", 3), ("datumaro-label_me", "Images/{}", 3),
+     ("datumaro-voc", "JPEGImages", 2), ("datumaro-yolo", "obj_{}_data", 3),
+     ("datumaro-yolo_ultralytics", "images/{}", 3),
+     *((f"supervision-{name}", "images", 3) for name in ("coco", "labelme", "voc", "yolo"))],
+)  # fmt: skip
+def test_files_that_other_tools_wrote_give_their_polyps_and_not_their_instrument(
+    tmp_path, tool, folder, count
+):
+    """Datumaro 1.13 and supervision 0.34 wrote them. A `count` of 2 means no label for c.jpg."""
+    shutil.copytree(Path(__file__).with_name("written_by") / tool, tmp_path, dirs_exist_ok=True)
+    put(tmp_path, {f"{folder.format('val' if name == 'c' else 'train')}/{name}.jpg": 1 for name in "abc"})
+    images = read_labels(tmp_path).sound().images
+    assert [image.classes for image in images] == [("polyp",), ("polyp",), ()][:count]
+    np.testing.assert_allclose(
+        [image.xyxy[0] for image in images[:2]], [BOX] * 2, atol=1
+    )  # VOC counts from 1.
+
+
+def test_roboflows_list_names_its_classes_and_its_polyp_free_images(tmp_path):
+    lines = "b.jpg\na.jpg 1,1,9,9,0 40,30,80,90,1\n"
+    put(tmp_path, {"a.jpg": 1, "b.jpg": 2, "_annotations.txt": lines, "_classes.txt": "bubbles\npolyp\n"})
+    assert [image.xyxy.tolist() for image in read_labels(tmp_path).sound().images] == [[], [BOX]]
+
+
+def test_a_task_that_no_one_annotated_in_label_studio_is_not_polyp_free(tmp_path):
+    said = {"a": [], "b": [{"was_cancelled": True, "result": []}], "c d": [{"result": []}]}
+    tasks = [
+        {"data": {"img": f"/data/local-files/?d=set/{name.replace(' ', '%20')}.jpg"}, "annotations": each}
+        for name, each in said.items()
+    ]
+    labels = read_labels(put(tmp_path, {"t.json": json.dumps(tasks), **{f"{name}.jpg": 1 for name in said}}))
+    assert [(image.path.stem, image.classes) for image in labels.images] == [("c d", ())]
+
+
+def test_label_studios_short_export_is_read(tmp_path):
+    region = {"x": 25, "y": 25, "width": 25, "height": 50, "original_width": 160, "original_height": 120}
+    task = {"image": "/data/upload/1/8f3a21c4-a.jpg", "annotation_id": 1, "label": [region]}
+    (image,) = read_labels(put(tmp_path, {"a.jpg": 1, "t.json": json.dumps([task])})).sound().images
+    assert image.xyxy.tolist() == [BOX]
+
+
+def test_a_coco_list_of_images_does_not_make_them_polyp_free(tmp_path):
+    listed = json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": []})
+    assert not read_labels(put(tmp_path, {"a.jpg": 1, "image_info_test.json": listed})).images
+
+
+def test_cvats_subsets_tell_namesakes_apart(tmp_path):
+    box = '<box label="polyp" xtl="40" ytl="30" xbr="80" ybr="90"/>'
+    images = f'<image name="a.jpg" subset="Train">{box}</image><image name="a.jpg" subset="Test"/>'
+    xml = f"<annotations>{images}</annotations>"
+    labels = read_labels(
+        put(tmp_path, {"annotations.xml": xml, "images/Train/a.jpg": 1, "images/Test/a.jpg": 2})
+    )
+    assert [(image.path.parent.name, len(image.xyxy)) for image in labels.sound().images] == [
+        ("Train", 1),
+        ("Test", 0),
+    ]
+
+
+def test_a_cvat_video_exported_as_images_stays_one_sequence(tmp_path):
+    frames = "".join(f'<image name="frame_{n:06}"/>' for n in (0, 5))
+    xml = f"<annotations><meta><task><source>exam.mp4</source></task></meta>{frames}</annotations>"
+    labels = read_labels(
+        put(tmp_path, {"annotations.xml": xml, **{f"images/frame_{n:06}.PNG": n for n in (0, 5)}})
+    )
+    assert [(image.sequence, image.frame) for image in labels.sound().images] == [
+        ("exam.mp4", 0),
+        ("exam.mp4", 5),
+    ]
+
+
+def test_frames_between_a_tracks_key_frames_are_not_polyp_free(tmp_path):
+    boxes = "".join(f'<box frame="{n}" xtl="40" ytl="30" xbr="80" ybr="90"/>' for n in (0, 2))
+    xml = f"<annotations><meta><task><size>3</size></task></meta><track>{boxes}</track></annotations>"
+    labels = read_labels(
+        put(tmp_path, {"annotations.xml": xml, **{f"frame_{n:06}.png": n for n in range(3)}})
+    )
+    assert [image.frame for image in labels.images] == [0, 2]
+
+
+def test_each_bndbox_of_a_voc_object_is_a_box(tmp_path):
+    second = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>20</xmax><ymax>21</ymax></bndbox>"
+    (image,) = read_labels(put(tmp_path, {"a.jpg": 1, "a.xml": voc(BOX, each=second)})).sound().images
+    assert image.xyxy.tolist() == [[1, 2, 20, 21], BOX]
+
+
+def test_a_kumc_label_with_no_image_takes_no_other(tmp_path):
+    files = {"train2019/Annotation/1.xml": voc(BOX, more="<filename>2.jpg</filename>")}
+    for folder, name in (("train2019/{}", 2), ("val2019/{}/6", 1), ("val2019/{}/7", 1), ("val2019/{}/8", 3)):
+        files |= {
+            f"{folder.format('Image')}/{name}.jpg": 1,
+            f"{folder.format('Annotation')}/{name}.xml": voc(),
+        }
+    labels = read_labels(put(tmp_path, files | {"train2019/Annotation/3.xml": voc(BOX)})).sound()
+    assert [len(image.xyxy) for image in labels.images] == [0] * 4
+    assert [fault.file.name for fault in labels.faults] == ["1.xml", "3.xml"]

@@ -91,3 +91,30 @@ def test_real_masks_give_the_boxes_of_the_coco_splits(data, tmp_path, name, spli
     assert {image.path.name: (sorted(image.xyxy.tolist()), image.group) for image in found} == {
         name: (sorted(image.xyxy.tolist()), image.group) for name, image in expected.items()
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "inks"),
+    [
+        ("a.png", (1, 2)),
+        ("a.png", (128, 255)),
+        ("a.png", ((128, 0, 0), (0, 0, 128))),
+        ("a.jpg", ((255, 0, 0), (0, 255, 0))),
+    ],
+)
+def test_touching_polyps_in_two_colours_are_two(tmp_path, name, inks):
+    beside = [80, 40, 120, 80]
+    pixels = mask(BOX, ink=inks[0]) + mask(beside, ink=inks[1])
+    np.testing.assert_allclose(read(tmp_path, pixels, f"masks/{name}").xyxy, [BOX, beside], atol=2)
+
+
+def test_a_soft_edge_or_vocs_border_is_no_second_polyp(tmp_path):
+    assert len(read(tmp_path, cv2.GaussianBlur(discs((80, 60)), (9, 9), 0)).xyxy) == 1
+    bordered = mask([35, 25, 85, 95], ink=(224, 224, 192))
+    bordered[30:90, 40:80] = 128, 0, 0
+    assert read(tmp_path, bordered).xyxy.tolist() == [BOX]
+
+
+def test_a_folder_of_instrument_masks_is_never_read_as_polyps(tmp_path):
+    with pytest.raises(HaustraError, match="a mask of instrument"):
+        read(tmp_path, mask(BOX), "masks/instrument/a.png")

@@ -153,3 +153,53 @@ def test_any_text_is_a_time_or_a_fault(tmp_path_factory, text):
         intervals, faults = read_sheet(sheet(tmp_path_factory.getbasetemp(), f'a,"{text}",end,clear'))
         assert len(intervals) + len(faults) == 1
         assert all(0 <= each.start_s < math.inf for each in intervals)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("start (mm:ss),end (mm:ss)\n2.10,2.45", (130, 165)),
+        ("start (mm:ss),end (mm:ss)\n2.1,3", (130, 180)),
+        ("start mm:ss,end mm:ss\n45,2:10", (45, 130)),
+        ("start,end\nmm:ss,mm:ss\n0,2.05", (0, 125)),
+        ("start (hh:mm:ss),end (hh:mm:ss)\n0.02.10,1.00.00", (130, 3600)),
+        ("start (min),end (min)\n2.5,3", (150, 180)),
+        ("start_ms,end_ms\n1500,2500", (1.5, 2.5)),
+        ("start,end\n2.10,2.45", (2.1, 2.45)),
+    ],
+)
+def test_a_header_says_what_its_times_are_in(tmp_path, text, expected):
+    header, *units, row = text.splitlines()
+    put(
+        tmp_path,
+        {"s.csv": "\n".join([f"video,label,{header}", *(f",,{each}" for each in units), f"a,clear,{row}"])},
+    )
+    (found,), faults = read_sheet(tmp_path / "s.csv")
+    assert ((found.start_s, found.end_s), faults) == (expected, [])
+
+
+@pytest.mark.parametrize("row", ["2,3", "2.10,2.75", "2.1055,3"])
+def test_a_time_that_its_header_leaves_in_doubt_is_refused(tmp_path, row):
+    put(tmp_path, {"s.csv": f"video,label,start (mm:ss),end (mm:ss)\na,clear,{row}"})
+    rows, faults = read_sheet(tmp_path / "s.csv")
+    assert (rows, [fault.place for fault in faults]) == ([], ["row 2"])
+
+
+def test_every_tab_that_has_the_columns_is_read_and_the_others_are_named(tmp_path, caplog):
+    book = Workbook()
+    tabs = {"Notes": [["Ask Ann"]], "March": [HEADER, ("a", 0, 5, "clear")]}
+    for name, rows in (
+        tabs | {"April": [["April"], HEADER, ("b", 1, 2, "polyp"), ("c", 9, 2, "polyp")]}
+    ).items():
+        tab = book.create_sheet(name)
+        for row in rows:
+            tab.append(row)
+    book.save(tmp_path / "s.xlsx")
+    rows, (fault,) = read_sheet(tmp_path / "s.xlsx")
+    assert ([each.row.text("video") for each in rows], fault.place) == (["a", "b"], "tab April, row 4")
+    assert "left out: Notes." in caplog.text
+
+
+def test_videos_named_total_and_mean_are_kept(tmp_path):
+    rows, _ = read_sheet(sheet(tmp_path, "a,0,5,clear", "total,0,5,clear", "mean,0,5,polyp"))
+    assert [each.row.text("video") for each in rows] == ["a", "total", "mean"]

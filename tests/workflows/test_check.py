@@ -89,3 +89,29 @@ def test_stills_of_one_patient_cannot_be_split(tmp_path):
     checked = check(TrainingData(archive(tmp_path / "stills", count=1)), tmp_path)
     assert not checked.is_sound
     assert checked.faults[0].problem == "the validation stills hold no polyp."
+
+
+def test_every_bad_row_of_a_table_is_listed(tmp_path):
+    rows = ["1.png,x,1,9,9", "1.png,1,y,9,9", "2.png,1,1,9,9,7", ",1,1,9,9", "2.png,9,9,1,1", "2.png,1,1,1,1"]
+    put(tmp_path, {"set/1.png": 1, "set/2.png": 2, "set/t.csv": "\n".join(["file,x1,y1,x2,y2", *rows])})
+    faults = check(TrainingData(tmp_path / "set"), tmp_path).faults
+    assert sorted(fault.place for fault in faults) == [f"row {line}" for line in range(2, 8)]
+
+
+def test_each_path_on_the_page_fits_one_file(tmp_path):
+    for site in ("oslo", "bergen"):
+        put(
+            tmp_path / "set" / site,
+            {"2026/march/images/1.png": 1, "2026/march/images/1.xml": voc([9, 9, 1, 1])},
+        )
+    html = check(TrainingData(tmp_path / "set"), tmp_path).page.read_text()
+    assert all(f">set/{site}/2026/march/images/1.xml" in html for site in ("oslo", "bergen"))
+    assert str(tmp_path) not in html
+
+
+def test_the_page_replaces_only_its_own_for_the_same_data(tmp_path):
+    put(tmp_path, {"check.html": "mine"})
+    first, second = (TrainingData(archive(tmp_path / str(count), count)) for count in (2, 3))
+    pages = [check(data, tmp_path).page.name for data in (first, second, first)]
+    assert pages == ["check-2.html", "check-3.html", "check-2.html"]
+    assert (tmp_path / "check.html").read_text() == "mine"

@@ -1,7 +1,9 @@
 import json
+import shutil
 
 import pytest
 from footage import clear_view, polyp_view, write_stills, write_video
+from labelled_sets import BOX, put
 
 import haustra
 from haustra.errors import HaustraError
@@ -70,3 +72,139 @@ def test_a_set_with_only_polyps_or_with_none_gets_its_report(labels, tmp_path, k
     (part := labels.with_name(f"{kept}.json")).write_text(json.dumps(coco))
     haustra.evaluate(part, out=tmp_path)
     assert json.loads((tmp_path / "evaluation.json").read_text())[undefined] is None
+
+
+@pytest.fixture(scope="module")
+def detected(tmp_path_factory):
+    """Stills of the synthetic polyp with their labels, and `detect`'s folder for them."""
+    root = tmp_path_factory.mktemp("detected")
+    views = {f"stills/{step}.png": polyp_view(4 * step) for step in range(4)} | {"stills/9.png": clear_view()}
+    boxes = [haustra.Detector()(view).xyxy[:1] for view in views.values()]
+    rows = [
+        f"{name},{','.join(map(str, box[0])) if len(box) else ',,,'}"
+        for name, box in zip(views, boxes, strict=True)
+    ]
+    put(root, views | {"labels.csv": "\n".join(["file,x1,y1,x2,y2", *rows])})
+    haustra.detect(root / "stills", root / "found", min_score=0.01, threshold=0.37)
+    return root
+
+
+@pytest.mark.parametrize("part", ["found", "found/stills", "found/stills/detections.csv"])
+def test_a_detect_folder_scores_as_its_model_does_at_its_own_threshold(detected, part):
+    listed = haustra.evaluate(detected / "labels.csv", detections=detected / part)
+    direct = haustra.evaluate(detected / "labels.csv", threshold=0.37)
+    assert (listed.threshold, listed.ap50, listed.sensitivity) == (0.37, direct.ap50, direct.sensitivity)
+    assert listed.ap50 > 0.9
+
+
+def test_a_detect_folder_without_its_weak_boxes_is_refused(detected, tmp_path):
+    haustra.detect(detected / "stills", tmp_path, min_score=0.3)
+    with pytest.raises(HaustraError, match=r"Run detect again with --min-score 0\.01"):
+        haustra.evaluate(detected / "labels.csv", detections=tmp_path)
+
+
+@pytest.mark.parametrize("wrong", ["pseudonyms", "other", "stills"])
+def test_a_detect_folder_for_other_images_is_refused(detected, tmp_path, wrong):
+    if wrong == "pseudonyms":
+        haustra.detect(
+            detected / "stills", tmp_path / "found", min_score=0.01, pseudonyms=tmp_path / "key.csv"
+        )
+    else:
+        put(tmp_path, {f"{wrong}/{name}.png": name for name in (0, 1, 2, 3, 9)[wrong == "stills" :]})
+        haustra.detect(tmp_path / wrong, tmp_path / "found", min_score=0.01)
+    with pytest.raises(HaustraError, match="none of its results is for"):
+        haustra.evaluate(detected / "labels.csv", detections=tmp_path / "found")
+
+
+@pytest.mark.parametrize("threshold", [0.02, 0.99])
+def test_a_system_against_itself_differs_by_nothing_at_any_threshold(detected, threshold):
+    compared = haustra.evaluate(detected / "labels.csv", against="shipped", threshold=threshold)
+    assert {each.value for each in compared.difference.values()} == {0, None}
+
+
+def numbered_set(folder, count=12):
+    """Each image has its box elsewhere, and the ids are the numbers in the names, in another order."""
+    boxes = {number: [10 * number, 30, 12, 60] for number in range(1, count + 1)}
+    images = [{"id": count + 1 - number, "file_name": f"{number:03}.png"} for number in boxes]
+    truths = [
+        {"image_id": count + 1 - number, "category_id": 0, "bbox": box} for number, box in boxes.items()
+    ]
+    categories = [{"id": 0, "name": "polyp"}, {"id": 1, "name": "instrument"}]
+    coco = {"images": images, "annotations": truths, "categories": categories}
+    put(folder, {"set.json": json.dumps(coco), **{image["file_name"]: 1 for image in images}})
+    return boxes
+
+
+@pytest.mark.parametrize("form", ["coco", "ultralytics", "older ultralytics", "save_txt"])
+def test_true_boxes_score_1_whether_they_name_the_id_or_the_file_and_instruments_do_not_count(tmp_path, form):
+    results, files = [], {}
+    for number, (x, y, w, h) in numbered_set(tmp_path).items():
+        image = {"image_id": 13 - number if form == "coco" else number}
+        image |= {"file_name": f"{number:03}.png"} if (first := int(form == "ultralytics")) else {}
+        results += [image | {"category_id": first, "bbox": [x, y, w, h], "score": 0.6}]
+        results += [image | {"category_id": first + 1, "bbox": [0, 0, 9, 9], "score": 0.9}]
+        files[f"run/labels/{number:03}.txt"] = (
+            f"0 {(x + w / 2) / 160} 0.5 {w / 160} 0.5 0.6\n1 .1 .1 .1 .1 0.9"
+        )
+    put(tmp_path, files | {"predictions.json": json.dumps(results)})
+    path = tmp_path / ("run/labels" if form == "save_txt" else "predictions.json")
+    assert haustra.evaluate(tmp_path / "set.json", detections=path).ap50 == 1
+
+
+def test_where_nothing_tells_an_id_from_a_name_the_user_chooses(tmp_path):
+    numbered_set(tmp_path)
+    put(tmp_path, {"a.json": json.dumps([{"image_id": 1, "bbox": [0, 0, 5, 5], "score": 0.5}])})
+    with pytest.raises(HaustraError, match="--match id or --match name"):
+        haustra.evaluate(tmp_path / "set.json", detections=tmp_path / "a.json")
+    assert haustra.evaluate(tmp_path / "set.json", detections=tmp_path / "a.json", match="name").ap50 == 0
+
+
+@pytest.mark.parametrize(("count", "reading"), [(4, "too few cases to tell"), (12, "higher for good.csv")])
+def test_a_comparison_names_both_systems_and_says_whether_it_can_tell(tmp_path, cli, count, reading):
+    rows = [
+        f"{number:03}.png,{x},{y},{w},{h},0.9"
+        for number, (x, y, w, h) in numbered_set(tmp_path, count).items()
+    ]
+    put(
+        tmp_path,
+        {
+            f"{name}.csv": "\n".join(["file,x,y,w,h,score", *own])
+            for name, own in (("good", rows), ("poor", rows[:1]))
+        },
+    )
+    text = cli(
+        "evaluate", "set.json", "--detections", "good.csv", "--against", "poor.csv", cwd=tmp_path
+    ).stdout
+    assert reading in text.partition("good.csv minus poor.csv")[2].splitlines()[2]
+
+
+def test_the_report_replaces_only_its_own_for_the_same_labels(detected, labels, tmp_path):
+    shutil.copytree(detected / "found/stills", tmp_path / "result")
+    for threshold in (0.3, 0.6):
+        haustra.evaluate(detected / "labels.csv", out=tmp_path / "judged", threshold=threshold)
+    for out in ("result", "judged"):
+        before = (tmp_path / out / "report.html").read_bytes()
+        with pytest.raises(HaustraError, match="Choose another --out"):
+            haustra.evaluate(labels, out=tmp_path / out)
+        assert (tmp_path / out / "report.html").read_bytes() == before
+    assert json.loads((tmp_path / "judged/evaluation.json").read_text())["threshold"] == 0.6
+
+
+def test_one_finding_that_runs_over_two_polyps_is_a_wrong_merge(tmp_path):
+    corners = ",".join(map(str, BOX))
+    rows = [f"{frame}.png,s,{frame},{corners}" for frame in range(8)]
+    put(tmp_path, {f"{frame}.png": 1 for frame in range(8)})
+    put(
+        tmp_path,
+        {"found.csv": "\n".join(["file,video,frame,x1,y1,x2,y2,score", *(f"{row},0.9" for row in rows)])},
+    )
+    labelled = [f"{row},{'AB'[frame > 3]}" for frame, row in enumerate(rows)]
+    put(tmp_path, {"t.csv": "\n".join(["file,sequence,frame,x1,y1,x2,y2,polyp_id", *labelled])})
+    figures = haustra.evaluate(tmp_path / "t.csv", detections=tmp_path / "found.csv").intervals
+    assert (figures["findings_per_polyp"].value, figures["wrong_merges"].value) == (1, 1)
+
+
+@pytest.mark.parametrize("option", [{"fps": 25}, {"match": "id"}, {"threshold": 50}, {"device": "cuda"}])
+def test_an_option_that_cannot_apply_is_an_error(detected, option):
+    with pytest.raises(HaustraError, match=next(iter(option))):
+        haustra.evaluate(detected / "labels.csv", detections=detected / "found", **option)

@@ -51,7 +51,7 @@ def differences(first: Mapping[str, Statistic], second: Mapping[str, Statistic])
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(values @ weights / weights.sum()) if weights.sum() else np.nan
+    return float(values @ weights.astype(float) / weights.sum()) if weights.sum() else np.nan
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

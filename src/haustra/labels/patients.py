@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from unicodedata import normalize
 
 from haustra.errors import FileError
 from haustra.video.images import is_dicom
@@ -14,7 +15,10 @@ def patient_key(name: str) -> str:
     """The same for an id typed into a table and for that id in a DICOM header. Empty stays empty."""
     if not name or name.startswith(HASHED):
         return name
-    return HASHED + hashlib.sha256(name.strip().casefold().encode(errors="replace")).hexdigest()[:16]
+    return (
+        HASHED
+        + hashlib.sha256(normalize("NFKC", name).strip().casefold().encode(errors="replace")).hexdigest()[:16]
+    )
 
 
 def dicom_patient(path: Path, is_still: bool = False) -> str:

@@ -28,6 +28,7 @@ COMPANIONS = re.compile(
     re.IGNORECASE,
 )
 MADE_FROM_MASKS = re.compile(r"/(kavsir_bboxes\.json|bbox_(C|seq)\d+/[^/]+|masks_seq\d+/[^/]+\.txt)$")
+OTHER_COCO_TASKS = re.compile(r"(captions|labels|person_keypoints|stuff|panoptic|image_info)_.+\.json")
 BKAI = re.compile("bkai|neopolyp", re.IGNORECASE)
 
 
@@ -79,6 +80,8 @@ class _Reading:
         files = [*self.tree.label_files, *self.tree.masks]
         if self.tree.masks:  # Kvasir-SEG's and PolypGen's own boxes include their masks' specks.
             files = [file for file in files if not MADE_FROM_MASKS.search(file.absolute().as_posix())]
+        if any(file.name.startswith("instances_") for file in files):
+            files = [file for file in files if not OTHER_COCO_TASKS.fullmatch(file.name)]
         annotations: list[ImageAnnotation] = []
         with progress("Reading labels", len(files)) as advance:
             for file in files:

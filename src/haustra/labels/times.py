@@ -1,9 +1,11 @@
 """Times into a recording, as people type them."""
 
+import math
 import re
 from collections.abc import Set
+from unicodedata import normalize
 
-from haustra.storage.quantities import FACTORS
+from haustra.storage.quantities import quantity
 from haustra.storage.tables import Row
 
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
@@ -32,10 +34,11 @@ def seconds(row: Row, column: str, marks: Set[str]) -> float:
     Under a header such as `start (mm:ss)`, `2.10` is 2:10. A bare `2` is then 2:00 if the `marks` in the
     sheet's times are all dots, and 2 s if they include colons.
     """
-    text = re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", cell_time(row, column).casefold()).replace(",", ".")
+    text = normalize("NFKC", cell_time(row, column)).casefold()
+    text = re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text).replace(",", ".")
     unit, remedy = row.units[column].stated, "Write a time as 1:02:03, 62:03 or 3723 seconds."
-    if unit in FACTORS["s"] and re.fullmatch(_NUMBER, text):
-        return float(text) * FACTORS["s"][unit]
+    if 0 <= (value := quantity(row.text(column), row.units[column])) < math.inf:
+        return value
     if unit and (dotted := DOTTED.fullmatch(text)) and text.strip("0."):
         if dotted[1] or (unit.startswith("m") and dotted[3]):
             # A spreadsheet drops the last 0 of 2.10.

@@ -44,6 +44,8 @@ class Unit:
     """As the header, or a row of units under it, has it."""
     wanted: str = ""
     """A key of `FACTORS`, or empty for a plain number."""
+    thousands: str = ""
+    """The mark between thousands, where the table has shown it."""
 
     @classmethod
     def of(cls, stated: str, names: Sequence[str]) -> "Unit":
@@ -58,9 +60,14 @@ class Unit:
         return FACTORS.get(self.wanted, {}).get(typed or self.stated, math.nan) if typed or self.stated else 1
 
 
+PLAIN = Unit()
+
+
 def quantity(text: str, unit: Unit | None = None) -> float:
     """From `30.5`, `30,5`, `1 030.5` or `30.5 mm`; NaN from anything else. A lone comma is a decimal mark."""
-    unit = unit or Unit()
+    unit = unit or PLAIN
+    if unit.thousands and _GROUPED.fullmatch(text):
+        text = text.replace(unit.thousands, "")
     try:
         return math.nan if "_" in text else float(text.replace(",", ".")) * unit.factor("")
     except ValueError:

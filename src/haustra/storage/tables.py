@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from haustra.errors import FileError
@@ -57,7 +57,7 @@ class Row:
     line: int
     cells: Mapping[str, str]
     """Stripped text by column name. An optional column that the table lacks is absent."""
-    units: Mapping[str, Unit] = field(default_factory=dict)
+    units: dict[str, Unit] = field(default_factory=dict)
     tab: str = ""
     """Its sheet, in a workbook that has several."""
 
@@ -84,13 +84,21 @@ class Row:
 
 
 def refuse_thousands(rows: Sequence[Row], columns: Sequence[str]) -> None:
-    """Raise at a cell such as `1,234`, unless another cell shows that its mark is a decimal mark."""
-    for mark in ".,":
-        marked = ((row, column) for row in rows for column in columns if mark in row.text(column))
-        if (first := next(marked, None)) and all(
-            re.fullmatch(r"[1-9]\d?[.,]\d{3}", row.text(column)) for row, column in chain([first], marked)
-        ):
-            row, column = first
+    """Raise at a cell such as `1,234`, unless another shows what its mark is: `0,5` or `1,234.5`."""
+    for mark, other in (".,", ",."):
+        marked = ((row, name, text) for row in rows for name in columns if mark in (text := row.text(name)))
+        doubtful = None
+        for row, column, text in marked:
+            if other in text.rpartition(mark)[2]:
+                for units in {id(each.units): each.units for each in rows}.values():
+                    units.update({name: replace(units[name], thousands=mark) for name in units})
+            if not re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):
+                break
+            doubtful = doubtful or (row, column)
+        else:
+            if not doubtful:
+                continue
+            row, column = doubtful
             raise row.error(
                 f"{column} is {row.text(column)!r}, which may be thousands or a fraction.",
                 "Write it with no separator, or with another number of decimals.",
@@ -215,7 +223,7 @@ class _Table:
         rows: list[Row] = []
         for line, cells in lines:
             first = next(filter(None, map(str.strip, cells)), "")
-            if cells == self.header or not first:
+            if cells == self.header or not re.search(r"[\w%]", "".join(cells)):  # Empty, or a rule of dashes.
                 continue
             cells += [""] * (len(self.header) - len(cells))
             own = (_unguard(cells[at].strip()) for at in self.places.values())

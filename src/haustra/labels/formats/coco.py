@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import AliasChoices, Field, FiniteFloat
 
 from haustra.errors import FileError
-from haustra.labels.annotations import Box, ImageAnnotation, around, from_corner
+from haustra.labels.annotations import Box, ImageAnnotation, NotLabelsError, around, from_corner
 from haustra.labels.formats.schema import Id, Schema, Side, checked, size_of
 from haustra.labels.types import MERGED_CLASS
 
@@ -80,6 +80,10 @@ def read_kvasir(path: Path, content: object) -> list[ImageAnnotation]:
 
 def read_coco(path: Path, content: object) -> list[ImageAnnotation]:
     coco = checked(_Coco, content, path)
+    if path.name.startswith("image_info") and not coco.annotations:
+        raise NotLabelsError(
+            path, "it only lists images, and does not label them.", "Give the instances file."
+        )
     categories = sorted(coco.categories or (), key=lambda category: id_order(category.id))
     names = {category.id: category.name or str(category.id) for category in categories}
     found: dict[object, ImageAnnotation] = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 from haustra.errors import FileError
 from haustra.labels.annotations import Box, ImageAnnotation, NotLabelsError, from_centre, from_corner
 from haustra.labels.classes import CLEAR_WORDS
-from haustra.labels.patients import PATIENT_COLUMN
+from haustra.labels.patients import PATIENT_COLUMN, patient_key
 from haustra.labels.types import MERGED_CLASS
 from haustra.storage.quantities import quantity
 from haustra.storage.tables import (
@@ -130,7 +130,7 @@ def read_box_table(path: Path) -> list[ImageAnnotation]:
 def _add(annotation: ImageAnnotation, row: Row, table: BoxTable) -> None:
     if not annotation.names:
         raise row.error("it names no image.", "Fill in the file's name on every row.")
-    if annotation.group not in ("", row.text("patient") or annotation.group):
+    if len({patient_key(annotation.group), patient_key(row.text("patient"))} - {""}) > 1:
         raise row.error("an earlier row gives this image to another patient.", "Correct one of them.")
     size = row.number("image_width", 0), row.number("image_height", 0)
     annotation.size, annotation.normalized = size if min(size) >= 1 else annotation.size, table.normalized

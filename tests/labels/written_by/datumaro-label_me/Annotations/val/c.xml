@@ -1,0 +1,12 @@
+<annotation>
+  <filename>c.jpg</filename>
+  <folder>val</folder>
+  <source>
+    <sourceImage></sourceImage>
+    <sourceAnnotation>Datumaro</sourceAnnotation>
+  </source>
+  <imagesize>
+    <nrows>120</nrows>
+    <ncols>160</ncols>
+  </imagesize>
+</annotation>

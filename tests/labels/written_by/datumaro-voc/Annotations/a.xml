@@ -1,0 +1,34 @@
+<annotation>
+  <folder></folder>
+  <filename>a.jpg</filename>
+  <source>
+    <database>Unknown</database>
+    <annotation>Unknown</annotation>
+    <image>Unknown</image>
+  </source>
+  <segmented>0</segmented>
+  <object>
+    <name>polyp</name>
+    <truncated>0</truncated>
+    <occluded>0</occluded>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>40.0</xmin>
+      <ymin>30.0</ymin>
+      <xmax>80.0</xmax>
+      <ymax>90.0</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>instrument</name>
+    <truncated>0</truncated>
+    <occluded>0</occluded>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>100.0</xmin>
+      <ymin>10.0</ymin>
+      <xmax>130.0</xmax>
+      <ymax>40.0</ymax>
+    </bndbox>
+  </object>
+</annotation>

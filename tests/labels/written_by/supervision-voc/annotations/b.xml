@@ -1,0 +1,23 @@
+<?xml version="1.0" ?>
+<annotation>
+  <folder>VOC</folder>
+  <filename>b.jpg</filename>
+  <source>
+    <database>roboflow.ai</database>
+  </source>
+  <size>
+    <width>160</width>
+    <height>120</height>
+    <depth>3</depth>
+  </size>
+  <segmented>0</segmented>
+  <object>
+    <name>polyp</name>
+    <bndbox>
+      <xmin>41</xmin>
+      <ymin>31</ymin>
+      <xmax>80</xmax>
+      <ymax>90</ymax>
+    </bndbox>
+  </object>
+</annotation>
