@@ -88,5 +88,6 @@ class Colon:
             or {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != shapes
         ):
             raise HaustraError(f"{path}: it is damaged. Run `haustra plan` again, with another --out.")
-        centerline = Curve.through(arrays.pop("points_mm"))
-        return cls(centerline, **arrays, **vars(validated(content, _StoredColon, path)))
+        points_mm, radius_mm, bridged, junctions_mm = (arrays[name] for name in shapes)
+        stored = validated(content, _StoredColon, path)
+        return cls(Curve.through(points_mm), radius_mm, bridged.astype(bool), junctions_mm, **vars(stored))

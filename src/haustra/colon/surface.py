@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
 from trimesh import Trimesh
+from trimesh.exchange.stl import export_stl
 
 from haustra.colon.volume import Volume
 
@@ -28,5 +29,5 @@ class Surface:
         return cls(lumen.to_lps(vertices - 2), triangles if mirrored else triangles[:, ::-1])
 
     def write_stl(self, path: Path) -> None:
-        stl = Trimesh(self.vertices_mm, self.triangles, process=False).export(file_type="stl")
+        stl = export_stl(Trimesh(self.vertices_mm, self.triangles, process=False))
         path.write_bytes(STL_HEADER.ljust(80) + stl[80:])

@@ -83,7 +83,7 @@ class PatientFrame:
 
     def _lacks_twist(self, reference: np.ndarray, time_s: float) -> bool:
         """Such a sensor has a quaternion with qz = 0, or else a turn about its axis that keeps jumping."""
-        x_rad, _, z_rad = np.arccos(np.vecdot(reference[:3, :3], self._last[:3, :3], axis=0).clip(-1, 1))
+        x_rad, _, z_rad = np.arccos((reference * self._last)[:3, :3].sum(axis=0).clip(-1, 1))
         if x_rad > max(SPIN_RAD, SPIN_RAD_PER_S * (time_s - self._last_s), 5 * z_rad):
             self._spins += 1
             if self._spins == MOST_SPINS + 1:

@@ -75,7 +75,7 @@ class Estimator(ABC):
 
     def save(self, path: StrPath) -> None:
         layout = self.layout
-        anus = layout.anus and (layout.anus.position_mm.tolist(), layout.anus.inward.tolist())
+        anus = (layout.anus.position_mm.tolist(), layout.anus.inward.tolist()) if layout.anus else None
         stored = _StoredEstimator(self.method, self.terms, layout.sensors, layout.offset_mm.tolist(), anus)
         MODEL_FORMAT.write_arrays(Path(path), asdict(stored), self.arrays)
 
