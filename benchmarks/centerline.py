@@ -30,6 +30,7 @@ kimimaro.skeletonize(mask, {"scale": 3, "const": 30}, anisotropy=spacing, fix_br
 print(time.process_time() - started)
 """
 FULL_SIZE = (512, 512, 600)
+THICK_MM = 5
 
 
 def published(path):
@@ -52,6 +53,15 @@ def compare(path, peer, scratch):
         end=" ",
     )
     print(f"anus off by {anus_mm:.0f} mm, {spent_s:.2f} s", flush=True)
+    step = round(THICK_MM / scan.spacing_mm[0])
+    thick = (
+        scan.with_voxels(scan.voxels[first::step], np.array([first, 0, 0]), np.array([step, 1, 1]))
+        for first in range(step)
+    )
+    errors = [extract_colon(one, {}, MAX_GAP_MM)[0].length_mm / truth.length_mm - 1 for one in thick]
+    print(
+        f"  {THICK_MM} mm slices, at each offset: length {min(errors):+.1%} to {max(errors):+.1%}", flush=True
+    )
     if peer:
         np.save(scratch / "mask.npy", scan.voxels)
         command = [peer, "-c", PEER, scratch / "mask.npy", *map(str, scan.spacing_mm)]

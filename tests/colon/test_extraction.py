@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from drawn_colons import COLON, LUNG_MM, SPINE_MM, STOMACH_MM, colon_ct, colon_mask, draw, volume
@@ -15,6 +17,15 @@ TRUE = COLON.centerline
 
 def extract(voxels, landmarks=None, max_gap_mm=MAX_GAP_MM, label=None):
     return extract_colon(volume(voxels), landmarks or {}, max_gap_mm, label)[0]
+
+
+def published(data, name):
+    rows = read_table(
+        data / f"colons/{name}_centerline.csv",
+        {axis: (f"{axis}_lps_mm",) for axis in "xyz"} | {"landmark": ()},
+    )
+    rows = rows[: [row.text("landmark") for row in rows].index("AO") + 1]
+    return evenly(np.array([[row.number(axis) for axis in "xyz"] for row in rows]))
 
 
 def assert_follows(line, truth, within_mm=3):
@@ -102,12 +113,7 @@ def test_a_ct_gives_the_colon_with_its_fluid_and_without_lung_stomach_or_bone(pr
     "name", ["EdinGCA_3D_00020", "EdinGCA_3D_00060", "EdinGCA_3D_00090", "HuBMAPVHM_3D_00070"]
 )
 def test_real_colons_match_their_published_centerlines(data, name):
-    rows = read_table(
-        data / f"colons/{name}_centerline.csv",
-        {axis: (f"{axis}_lps_mm",) for axis in "xyz"} | {"landmark": ()},
-    )
-    rows = rows[: [row.text("landmark") for row in rows].index("AO") + 1]
-    truth = evenly(np.array([[row.number(axis) for axis in "xyz"] for row in rows]))
+    truth = published(data, name)
     colon = extract_colon(read_scan(data / f"colons/{name}_mask.nii.gz"), {}, MAX_GAP_MM)[0]
     assert_follows(colon.centerline, truth, within_mm=5)
 
@@ -121,3 +127,27 @@ def test_a_real_mask_with_a_gap_is_bridged_towards_the_descending_colon(data):
     colon = extract_colon(read_scan(data / "colons/colonography_mask.nii.gz"), {}, MAX_GAP_MM)[0]
     left_mm = colon.centerline.points_mm[:, 0]
     assert left_mm[colon.bridged].min() > left_mm[-1] + 50
+
+
+@pytest.mark.parametrize("name", ["EdinGCA_3D_00060", "EdinGCA_3D_00090"])
+@pytest.mark.parametrize("first", [0, 2])
+def test_slices_of_5_mm_give_the_published_length_within_4_percent(data, name, first):
+    scan = read_scan(data / f"colons/{name}_mask.nii.gz")
+    thick = scan.with_voxels(scan.voxels[first::5], np.array([first, 0, 0]), np.array([5, 1, 1]))
+    length_mm = extract_colon(thick, {}, MAX_GAP_MM)[0].length_mm
+    assert length_mm == pytest.approx(published(data, name).length_mm, rel=0.04)
+
+
+@pytest.mark.parametrize("step", [(2, 1, 1), (1, 2, 1)], ids=["axial", "coronal"])
+def test_thick_slices_of_a_drawn_colon_give_its_centerline(step):
+    scan = volume(colon_mask())
+    thick = scan.with_voxels(scan.voxels[:: step[0], :: step[1]], 0, np.array(step))
+    assert_follows(extract_colon(thick, {}, MAX_GAP_MM)[0].centerline, TRUE)
+
+
+def test_a_course_of_three_metres_is_refused_until_the_user_marks_its_cecum(data):
+    scan = read_scan(data / "colons/gas_with_small_bowel_mask.nii.gz")
+    with pytest.raises(HaustraError, match=r"small bowel.*--landmarks") as refusal:
+        extract_colon(scan, {}, MAX_GAP_MM)
+    end_mm = np.array(re.findall(r"-?\d+", str(refusal.value))[-3:], float)
+    assert "unusually long" in extract_colon(scan, {"cecum": end_mm}, MAX_GAP_MM)[0].notes[-1]

@@ -85,6 +85,12 @@ def _check_course(trace: Trace, trusted: bool) -> None:
         )
     if trusted:
         return
+    if length_mm > LONG_MM:
+        end = ", ".join(f"{value:.0f}" for value in trace.centerline.points_mm[-1])
+        raise HaustraError(
+            f"its course is {length_mm:.0f} mm long, so it may run on into small bowel: few colons pass "
+            f"{LONG_MM:.0f}. Mark the cecum and give it with --landmarks. It now ends at {end} in LPS."
+        )
     if length_mm < SHORTEST_MM:
         fault = f"its course is {length_mm:.0f} mm long, and a colon has at least {SHORTEST_MM:.0f}"
     elif min(np.ptp(left_mm), up_mm.max()) < SMALLEST_FRAME_MM:

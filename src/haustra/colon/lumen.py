@@ -1,5 +1,8 @@
 """What may be the colon's lumen: a mask's voxels, or a CT's gas and tagged fluid."""
 
+from itertools import pairwise
+
+import edt
 import numpy as np
 from scipy import ndimage
 
@@ -9,6 +12,8 @@ from haustra.errors import HaustraError
 CT_GRID_MM = 1.7  # A wall of 1 mm still lifts a voxel of this size above GAS_HU.
 MASK_GRID_MM = 2.2
 MASK_FILLED = 0.7  # Over 2/3, so that a wall one voxel thick survives coarsening.
+THICK_SLICE_MM = 2.6
+EMPTY_SLICE_MM = 10.0  # How far outside the lumen a voxel counts as lying, at most.
 GAS_HU = -800
 LUNG_HU = -500  # Lung, with its fine vessels, lies below this; a bowel's gas lies far below.
 LUNG_FRACTION = 0.4  # In bowel gas, under 0.2 of the inner voxels are denser than CLEAR_HU.
@@ -33,11 +38,36 @@ def find_lumen(scan: Volume, label: int | None = None) -> Volume:
     else:
         filled = scan.with_voxels(_mask(scan.voxels, sample, label)).coarsened(MASK_GRID_MM)
         lumen = filled.with_voxels(filled.voxels > MASK_FILLED)
+    if lumen.spacing_mm.max() > THICK_SLICE_MM:
+        lumen = _with_thin_slices(lumen)
     pieces = ndimage.label(lumen.voxels, np.ones((3, 3, 3)))[0]
     large = np.bincount(pieces[lumen.voxels], minlength=1) * lumen.voxel_mm3 >= SMALLEST_PIECE_MM3
     if not large.any():
         raise HaustraError("it shows no lumen. Give a CT colonography, or a mask of the colon.")
     return lumen.with_voxels(large[pieces])
+
+
+def _with_thin_slices(lumen: Volume) -> Volume:
+    """Interpolate each slice's signed distance from the wall.
+
+    In thick slices, two loops that touch open as wide into each other as the lumen goes on along itself.
+    """
+    axis = int(lumen.spacing_mm.argmax())
+    factor, in_plane_mm = (
+        int(np.ceil(lumen.spacing_mm[axis] / MASK_GRID_MM)),
+        np.delete(lumen.spacing_mm, axis),
+    )
+    distances_mm = [
+        np.clip(edt.sdf(np.pad(plane, 1), anisotropy=tuple(in_plane_mm))[1:-1, 1:-1], -EMPTY_SLICE_MM, None)
+        for plane in np.moveaxis(lumen.voxels, axis, 0)
+    ]
+    planes = [
+        (factor - step) * here + step * following > 0
+        for here, following in pairwise(distances_mm)
+        for step in range(factor)
+    ]
+    voxels = np.stack([*planes, distances_mm[-1] > 0], axis)
+    return lumen.with_voxels(voxels, 0, np.where(np.arange(3) == axis, 1 / factor, 1))
 
 
 def _mask(voxels: np.ndarray, sample: np.ndarray, label: int | None) -> np.ndarray:

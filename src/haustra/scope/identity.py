@@ -25,7 +25,7 @@ def identify_sensors(rows: Sequence[np.ndarray], spans_mm: Sequence[float]) -> n
     last_mm = np.full((places, 3), np.nan)
     needed = 1
     for frame, row in enumerate(rows):
-        row = row[(np.abs(row) < FARTHEST_MM).all(axis=(1, 2)) & row[:, 1].any(axis=1)]
+        row = row[(np.abs(row) < FARTHEST_MM).all(axis=(1, 2)) & (np.abs(row[:, 1]) > 1e-9).any(axis=1)]
         if len(row):
             chosen = _cheapest_places(row, offset_mm, last_mm)
             poses[frame, chosen], last_mm[chosen] = row, row[:, 0]

@@ -63,7 +63,7 @@ def _read(
             raise row.error(f"Frame is {row.text(clock)!r}. Write digits only, without thousands separators.")
         ticks.append(row.number(clock))
         for columns in tools.values():
-            if columns["tz"] >= len(cells):
+            if max(columns[name] for name in ("state", *POSE)) >= len(cells):
                 raise HaustraError(f"{path}, row {line}: it lacks a tool's columns. Was the file cut short?")
             row = Row(path, line, {name: cells[columns[name]].strip() for name in ("state", *POSE)})
             works = plain_name(row.text("state")) == "ok"

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from haustra.errors import HaustraError
-from haustra.geometry.points import POSITION, POSITION_COLUMNS
+from haustra.geometry.points import FARTHEST_MM, POSITION, POSITION_COLUMNS
 from haustra.geometry.transforms import quaternion_of_axis, rigid_from_quaternion
 from haustra.scope.recording import Anus, Poses, Recording
 from haustra.storage import limits
@@ -160,8 +160,10 @@ def _add(row: Row, readings: dict[str, Readings]) -> None:
         raise row.error("the sensor has no id. Number the sensors from 1, at the tip.")
     columns = VALUES["sensor" if kind == "reference" and row.text("dz") and not row.text("q0") else kind]
     values = [row.number(column, empty=np.nan) for column in columns]
+    values = [value if abs(value) < FARTHEST_MM else np.nan for value in values]
     if kind == "anus":
-        values[:3] = [row.number(column) for column in POSITION]
+        if np.isnan(values[:3]).any():
+            raise row.error("the anus needs a position in millimetres. Complete the row, or remove it.")
     elif row.text("status").casefold() not in ("", "ok"):
         values = [np.nan] * len(values)
     elif np.isfinite(values[0]) and (absent := [column for column in columns if not row.text(column)]):

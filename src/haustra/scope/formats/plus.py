@@ -13,7 +13,8 @@ from haustra.storage import limits
 from haustra.storage.files import number_order
 
 SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
-FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\S+?)\s*:?=(.*)")
+FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\S{1,200}?)\s*:?=(.*)")
+LATEST_S = 1e15
 LONGEST_LINE = 65_536  # A transform takes under 400 bytes.
 
 
@@ -42,6 +43,8 @@ def read_plus(path: Path, sensors: Sequence[str] = ()) -> Recording:
     for index, frame in enumerate(frames):
         try:
             time_s[index] = float(frame.get("Timestamp", ""))
+            if not abs(time_s[index]) < LATEST_S:
+                raise ValueError
             for tool, name in enumerate(names):
                 if name in frame and frame.get(f"{name}Status", "OK").upper() == "OK":
                     poses[tool, index] = np.array(frame[name].split(), dtype=float).reshape(16)
