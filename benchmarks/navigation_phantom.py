@@ -2,26 +2,33 @@
 
     python benchmarks/navigation_phantom.py DATA_FOLDER
 
-Two runs are held out at a time. For "model", the other six give the rest shape and nothing else.
-"Centred" also
-takes off the model's mean output on their sensors, and "scaled" fits one gain to their markers.
+Two runs are held out at a time. The other six give the rest shape, which stands in for a CT. "Unshrunk" is all
+of the simulated deformation, and "shipped" is the default. "Chosen in the fold" picks the shrinkage's two
+settings on the other six runs' markers, so it has seen nothing of the runs that it is scored on.
 """
 
 import sys
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
+from scipy.stats import ttest_rel
 
 from haustra.colon.anatomy import Colon
 from haustra.colon.landmarks import find_junctions
 from haustra.geometry.curves import evenly, nearest_arc
 from haustra.navigation.learning import train_model
+from haustra.navigation.model import DEAD_ZONE_MM, GAIN, shrunk
+from haustra.navigation.navigator import Navigator
+from haustra.navigation.plan import Plan
 from haustra.scope.reading import read_recording
 from haustra.storage.files import number_order
 
+SETTINGS = list(product((0, 0.05, 0.1, 0.2, 0.4, 1), (10, 20, 30, 40, 60, np.inf)))
 FOLDS = 4
 PROCEDURES = 24
 SMOOTHING_MM = 15.0
@@ -50,40 +57,39 @@ def rest_colon(runs):
 
 def fold_errors(others, held):
     rest_mm, colon, arcs_mm = rest_colon(others)
-    model = train_model(colon, PROCEDURES)
-    ring_arcs_mm = model.arrays["marker_arc_mm"][::-1]
-    at_markers = make_interp_spline(ring_arcs_mm, np.eye(len(ring_arcs_mm))[::-1], k=1)(arcs_mm)
+    plan = Plan(colon, train_model(colon, PROCEDURES))
+    ring_arcs_mm = Navigator(plan).colon_arc_mm
+    ct_mm = colon.centerline.at(ring_arcs_mm)
+    at_markers = make_interp_spline(ring_arcs_mm, np.eye(len(ring_arcs_mm)), k=1)(arcs_mm)
 
-    def moves_mm(runs):
-        """True and estimated, each from its mean shape."""
-        estimate_mm = (
-            np.concatenate([model.predict(run).markers_mm for run in runs]) - model.arrays["mean_mm"]
+    def errors_mm(run):
+        """For each of `SETTINGS`. The phantom lies still, so a reference sensor on it would never move."""
+        still = replace(run, tracker_from_reference=np.tile(np.eye(4), (len(run), 1, 1)))
+        whole_mm = np.array(
+            [fix.colon_mm for fix in map(Navigator(plan, np.eye(4), shrink=False).update, still)]
         )
-        return np.concatenate([run.markers_mm for run in runs]) - rest_mm, at_markers @ estimate_mm
+        moves_mm = (at_markers @ (shrunk(whole_mm, ct_mm, *setting) - ct_mm) for setting in SETTINGS)
+        return [np.linalg.norm(run.markers_mm - rest_mm - one_mm, axis=2).mean() for one_mm in moves_mm]
 
-    def error_mm(true_mm, estimate_mm):
-        return np.linalg.norm(true_mm - estimate_mm, axis=2).mean()
-
-    true_mm, estimate_mm = moves_mm(others)
-    bias_mm = estimate_mm.mean(axis=0)
-    gain = min(np.linspace(0, 1, 21), key=lambda gain: error_mm(true_mm, gain * (estimate_mm - bias_mm)))
-    for run in held:
-        true_mm, estimate_mm = moves_mm([run])
-        centred_mm = estimate_mm - bias_mm
-        errors_mm = [error_mm(true_mm, one_mm) for one_mm in (0, estimate_mm, centred_mm, gain * centred_mm)]
-        yield [*errors_mm, gain, np.corrcoef(true_mm.ravel(), centred_mm.ravel())[0, 1]]
+    chosen = np.mean([errors_mm(run) for run in others], axis=0).argmin()
+    print("gain and dead zone chosen in this fold:", SETTINGS[chosen])
+    shown = [*map(SETTINGS.index, [(0, np.inf), (1, np.inf), (GAIN, DEAD_ZONE_MM)]), chosen]
+    return [np.take(errors_mm(run), shown) for run in held]
 
 
 def main(data):
     runs = [read_recording(path) for path in sorted(Path(data, "phantom").glob("*.dat"), key=number_order)]
     table = []
-    print("errors in mm: rest shape, model, centred, centred and scaled; then the gain and the correlation")
+    print("errors in mm: rest shape, unshrunk, shipped, chosen in the fold")
     for fold in range(FOLDS):
         others, held = [run for number, run in enumerate(runs) if number % FOLDS != fold], runs[fold::FOLDS]
         for run, row in zip(held, fold_errors(others, held), strict=True):
             table.append(row)
             print(run.name, np.round(row, 2), flush=True)
     print("mean", np.mean(table, axis=0).round(2))
+    for name, errors_mm in zip(("unshrunk", "shipped", "chosen"), np.transpose(table)[1:], strict=True):
+        low_mm, high_mm = ttest_rel(errors_mm, np.transpose(table)[0]).confidence_interval()
+        print(f"{name} less the rest shape, 95% interval: {low_mm:+.2f} to {high_mm:+.2f}")
 
 
 if __name__ == "__main__":

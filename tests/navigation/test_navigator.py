@@ -14,6 +14,7 @@ from haustra.geometry.registration import register_points
 from haustra.geometry.transforms import quaternion_of_axis, rigid, rigid_from_quaternion
 from haustra.navigation.features import TipFeatures
 from haustra.navigation.mixture import fit_mixture, predict, soft_assignments
+from haustra.navigation.model import shrunk
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
@@ -21,11 +22,11 @@ from haustra.scope.formats.plain import write_recording
 from haustra.scope.reading import read_recording
 
 
-def run(recording=None, landmarks=True, error=None, plan=None):
+def run(recording=None, landmarks=True, error=None, plan=None, shrink=True):
     measured = unseen_procedure().measurement
     registered = register_points(measured.landmarks_tracker_mm, measured.landmarks_ct_mm).fixed_from_moving
     registered = registered if error is None else error @ registered
-    navigator = Navigator(plan or small_plan(), registered if landmarks else None)
+    navigator = Navigator(plan or small_plan(), registered if landmarks else None, shrink=shrink)
     return [navigator.update(poses) for poses in recording or measured.recording]
 
 
@@ -68,10 +69,18 @@ def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
     motion = unseen_procedure().motion
     true_mm = motion.colon_mm[: len(fixes), ::-2][:, ::-1]
     ct_mm = small_plan().colon.centerline.at(Navigator(small_plan()).colon_arc_mm)
-    estimate_mm = np.array([fix.colon_mm for fix in fixes])
-    assert (
+    ct_error_mm, default_error_mm, whole_error_mm = (
         np.linalg.norm(estimate_mm - true_mm, axis=2).mean()
-        < 0.7 * np.linalg.norm(ct_mm - true_mm, axis=2).mean()
+        for estimate_mm in (ct_mm, *([fix.colon_mm for fix in each] for each in (fixes, run(shrink=False))))
+    )
+    assert whole_error_mm < 0.7 * ct_error_mm
+    assert default_error_mm < 0.9 * ct_error_mm
+
+
+def test_small_moves_are_shrunk_towards_the_ct_and_a_loop_is_kept():
+    moves_mm = np.array([[0, 0, 0], [10, 0, 0], [0, 100.0, 0]])
+    assert shrunk(7 + moves_mm, np.full(3, 7.0)) - 7 == pytest.approx(
+        np.array([[0, 0, 0], [1, 0, 0], [0, 60, 0]])
     )
 
 

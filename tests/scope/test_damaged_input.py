@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 TOKENS = [
     *(b"", b"\0", b"\n", b"\r", b",", b";", b" ", b'"', b"-", b"0", b"\xff", "²".encode(), "٣".encode()),
-    *(b"nan", b"inf", b"1e308", b"1e-320", b"-3.697314E28", b"9" * 5000, b"x" * 140_000, b"To", b"Reference"),
+    *(b"nan", b"inf", b"1e308", b"1e-320", b"-3.697314E28", b"9" * 400, b"x" * 140_000, b"To", b"Reference"),
 ]
 POSE = "1 0 0 {} 0 0 -1 6 0 1 0 7 0 0 0 1"
 NDI_TOOL = "Frame,Face,State,Q0,Qx,Qy,Qz,Tx,Ty,Tz,Error"

@@ -73,6 +73,7 @@ def fit_model(colon: Colon, motions: Iterable[Motion], seed: int = 0) -> Patient
     samples = SimulatedFrames(*map(np.concatenate, zip(*parts, strict=True)))
     arrays = _fit(samples, random)
     arrays["marker_arc_mm"] = motion.ring_arc_mm[::-RINGS_A_MARKER]
+    arrays["rest_mm"] = colon.centerline.at(arrays["marker_arc_mm"])
     arrays["junctions_mm"] = colon.junctions_mm
     arrays["arc_per_depth"] = np.array([samples.arc_mm.sum() / samples.depth_mm.sum()])
     return replace(model, arrays=arrays)

@@ -19,6 +19,20 @@ from haustra.shape.layout import STEPS
 
 METHOD = "simulated-patient-1"  # The number rises when the features change.
 
+GAIN, DEAD_ZONE_MM = 0.1, 40.0  # On the real phantom, any more of the simulated deformation does harm.
+
+
+def shrunk(
+    markers_mm: np.ndarray, rest_mm: np.ndarray, gain: float = GAIN, dead_zone_mm: float = DEAD_ZONE_MM
+) -> np.ndarray:
+    """The estimate drawn towards the rest shape: each move keeps what exceeds the dead zone, or else `gain`.
+
+    So a loop, which the shaft forces on the colon, shows; finer moves are the simulator's guesses.
+    """
+    moved_mm = markers_mm - rest_mm
+    distance_mm = np.sqrt(np.vecdot(moved_mm, moved_mm))[..., None] + 1e-9
+    return rest_mm + moved_mm * np.maximum(1 - dead_zone_mm / distance_mm, gain)
+
 
 class TipEstimate(NamedTuple):
     arc_mm: float
@@ -27,7 +41,7 @@ class TipEstimate(NamedTuple):
     novelty_score: float
     """Above 1 for one simulated frame in 200."""
     markers_mm: np.ndarray
-    """The colon, cecum first."""
+    """The colon as the simulations would have it, cecum first."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,9 @@ class PatientModel(Estimator):
             nonlocal markers_mm
             if poses.working[0] and (scope := self.scope(poses)):
                 markers_mm = self.read(features(scope, poses.direction[0])).markers_mm
-            return ShapeEstimate(markers_mm, self.arrays["radius_mm"])
+            shown_mm = shrunk(markers_mm, self.arrays.get("rest_mm", self.arrays["mean_mm"]))
+            doubt_mm = np.linalg.norm(markers_mm - shown_mm, axis=1)
+            return ShapeEstimate(shown_mm, self.arrays["radius_mm"] + doubt_mm)
 
         return stream
 

@@ -8,7 +8,7 @@ import numpy as np
 from haustra.geometry.curves import Curve
 from haustra.navigation.features import TipFeatures
 from haustra.navigation.matching import CurveMatcher
-from haustra.navigation.model import TipEstimate
+from haustra.navigation.model import TipEstimate, shrunk
 from haustra.navigation.placement import PatientFrame, moved
 from haustra.navigation.plan import Plan
 from haustra.scope.curve import scope_curve
@@ -61,9 +61,11 @@ class Navigator:
         plan: The patient's trained plan, from `ready_plan`.
         ct_from_tracker: A (4, 4) transform that holds for the first frame, from `register_landmarks`.
             Without it, the registration comes from the scope's curve.
+        shrink: Draw `Fix.colon_mm` towards the CT's shape. False gives all the simulated deformation, which
+            is nearer the truth in simulation and farther from it on a real phantom.
     """
 
-    def __init__(self, plan: Plan, ct_from_tracker: np.ndarray | None = None) -> None:
+    def __init__(self, plan: Plan, ct_from_tracker: np.ndarray | None = None, *, shrink: bool = True) -> None:
         self._colon, self._model = plan.colon, plan.model
         self.colon_arc_mm = plan.model.arrays["marker_arc_mm"][::-1]
         self._targets_mm = np.array([target.arc_mm for target in plan.colon.targets])
@@ -72,7 +74,8 @@ class Navigator:
         self._ct_from_patient = ct_from_tracker
         self._by_landmarks = self._trusted = ct_from_tracker is not None
         self._inserted = False
-        self._estimate = TipEstimate(0.0, np.inf, 0.0, plan.colon.centerline.at(self.colon_arc_mm[::-1]))
+        self._rest_mm, self._shrink = plan.colon.centerline.at(self.colon_arc_mm[::-1]), shrink
+        self._estimate = TipEstimate(0.0, np.inf, 0.0, self._rest_mm)
         self._before: Poses | None = None
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
 
@@ -150,7 +153,7 @@ class Navigator:
             state,
             reason,
             self._targets_mm - arc_mm,
-            estimate.markers_mm[::-1],
+            (shrunk(estimate.markers_mm, self._rest_mm) if self._shrink else estimate.markers_mm)[::-1],
             scope.points_mm if scope else np.empty((0, 3)),
         )
 
