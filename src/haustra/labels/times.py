@@ -39,11 +39,12 @@ def seconds(row: Row, column: str, marks: Set[str]) -> float:
     unit, remedy = row.units[column].stated, "Write a time as 1:02:03, 62:03 or 3723 seconds."
     if 0 <= (value := quantity(row.text(column), row.units[column])) < math.inf:
         return value
-    if unit and (dotted := DOTTED.fullmatch(text)) and text.strip("0."):
-        if dotted[1] or (unit.startswith("m") and dotted[3]):
+    if unit and text.strip("0.") and not text.strip("0123456789."):
+        dotted, in_minutes = DOTTED.fullmatch(text), unit.startswith("m")
+        if dotted and (dotted[1] or (in_minutes and dotted[3])):
             # A spreadsheet drops the last 0 of 2.10.
             text = f"{dotted[1] or ''}{dotted[2]}.{dotted[3].ljust(2, '0')}".replace(".", ":")
-        elif not dotted[3] and unit.startswith("m") and marks == {"."}:
+        elif text.isdecimal() and in_minutes and marks == {"."}:
             text += ":00"
         elif ":" not in marks:
             raise row.error(

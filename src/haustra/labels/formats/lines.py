@@ -46,8 +46,8 @@ class TextLine:
         if len(fractions) < 4 or len(fractions) % 2:
             remedy = "Give a class and four for a box, or pairs for a polygon. Labels have no score."
             raise self.error(f"it has {len(self.words)} numbers.", remedy)
-        if max(fractions) > LARGEST_FRACTION:
-            raise self.error(f"{max(fractions):g} is in pixels.", "Divide by the image's width and height.")
+        if abs(largest := max(fractions, key=abs)) > LARGEST_FRACTION:
+            raise self.error(f"{largest:g} is in pixels.", "Divide by the image's width and height.")
         return from_centre(*fractions) if len(fractions) == 4 else around(fractions)
 
 
