@@ -1,8 +1,11 @@
+import os
 import shutil
 import socket
 import subprocess
+import sys
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -87,6 +90,7 @@ def test_an_avi_whose_header_says_no_frames_is_read_whole(tmp_path, views, codec
     (tmp_path / "a.avi").write_bytes(content)
     source, frames = read(tmp_path / "a.avi")
     assert (len(frames), source.damage) == (COUNT, "")
+    assert source.duration_s == pytest.approx(COUNT / 25)
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
@@ -121,7 +125,8 @@ def test_recordings_joined_end_to_end_keep_one_clock_and_their_own_sizes(tmp_pat
     first = write_video(tmp_path / "1.ts", views * 2).read_bytes()
     second = write_video(tmp_path / "2.ts", [cv2.resize(view, (480, 360)) for view in views]).read_bytes()
     (tmp_path / "both.ts").write_bytes(first + second)
-    _, frames = read(tmp_path / "both.ts")
+    source, frames = read(tmp_path / "both.ts")
+    assert source.duration_s == pytest.approx(3 * COUNT / 25)
     assert [frame.picture.size for frame in frames] == [(320, 240)] * 2 * COUNT + [(480, 360)] * COUNT
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(3 * COUNT) / 25)
 
@@ -165,3 +170,84 @@ def test_seeking_keeps_the_clock(tmp_path, views):
     first = next(source.frames_from(1.3))
     assert 0.8 < first.time_s <= 1.3
     assert difference(pixels(first), views[round(first.time_s * 25) % COUNT]) < 3
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="FFmpeg's own command writes the files")
+@pytest.mark.parametrize(
+    "coding",
+    [
+        "-c:v libvpx -deadline realtime -f webm",
+        "-c:v libx264 -f matroska",
+        "-c:v libx264 -f h264",
+        "-c:v libx265 -x265-params log-level=none -f hevc",
+        "-c:v mpeg2video -b:v 9M -maxrate 9M -bufsize 1M -f mpeg2video",
+        "-c:v mpeg4 -f m4v",
+        "-c:v mpeg4 -f avi",
+        "-c:v libx264 -f flv",
+        "-c:v wmv2 -f asf",
+        "-c:v libx264 -movflags frag_keyframe+empty_moov -g 10 -f mp4",
+    ],
+)
+def test_a_stream_whose_header_has_no_duration_has_its_true_length_and_rate(tmp_path, coding):
+    """What is written to a pipe cannot go back to its header, like a recorder that lost its power."""
+    command = f"ffmpeg -v error -f lavfi -i testsrc=s=96x64:r=50:d=1.2 -pix_fmt yuv420p {coding} -"
+    (tmp_path / "a").write_bytes(subprocess.run(command.split(), capture_output=True, check=True).stdout)
+    source = open_source(tmp_path / "a")
+    assert (source.duration_s, source.rate_hz) == pytest.approx((1.2, 50), abs=0.045)
+    assert [frame.time_s for frame in source.frames()] == pytest.approx(np.arange(60) / 50, abs=1e-3)
+    assert not source.damage
+
+
+def test_a_time_base_is_not_taken_for_a_rate(tmp_path, views):
+    """As in what a browser records."""
+    with av.open(str(tmp_path / "a.webm"), "w", container_options={"live": "1"}) as file:
+        stream = file.add_stream("libvpx", 1000, options={"deadline": "realtime"}, width=320, height=240)
+        for number, view in enumerate(views):
+            frame = av.VideoFrame.from_ndarray(view, "rgb24")
+            frame.pts = 40 * number + number % 3
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    source, frames = read(tmp_path / "a.webm")
+    assert (source.rate_hz, source.duration_s) == pytest.approx((25, COUNT / 25), rel=0.01)
+    assert (len(frames), source.damage) == (COUNT, "")
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4"])
+def test_metadata_and_names_that_are_not_utf8_are_no_obstacle(tmp_path, views, name):
+    def describe(file, stream):
+        file.metadata["title"] = stream.metadata["title"] = stream.metadata["handler_name"] = "M?ller"
+
+    content = write_video(tmp_path / name, views, "mpeg4", prepare=describe).read_bytes()
+    assert b"M?ller" in content
+    path = tmp_path / (os.fsdecode(b"M\xfcller %d: " if sys.platform == "linux" else b"%d") + name)
+    path.write_bytes(content.replace(b"M?ller", b"M\xfcller"))
+    assert len(read(path)[1]) == COUNT
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="FFmpeg's own command writes the file")
+def test_a_preview_stream_and_longer_sound_change_nothing(tmp_path):
+    inputs = ["testsrc=s=64x48:d=0.4", "testsrc=s=320x240:d=0.4", "sine=d=2"]
+    command = [word for each in inputs for word in ("-f", "lavfi", "-i", each)]
+    maps = ["-map", "0", "-map", "1", "-map", "2"]
+    subprocess.run(["ffmpeg", "-v", "error", *command, *maps, tmp_path / "a.mov"], check=True)
+    source, frames = read(tmp_path / "a.mov")
+    assert ([frame.picture.size for frame in frames], source.damage) == ([(320, 240)] * 10, "")
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="FFmpeg's own command makes the reference")
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_mirrored_recording_is_shown_as_ffmpeg_shows_it(tmp_path, views, degrees):
+    def mirror(file, stream):
+        stream.set_display_rotation(degrees, hflip=True)
+
+    path = write_video(tmp_path / "a.mp4", views[:1], prepare=mirror)
+    subprocess.run(["ffmpeg", "-v", "error", "-i", path, tmp_path / "shown.png"], check=True)
+    assert difference(pixels(read(path)[1][0]), pixels(read(tmp_path / "shown.png")[1][0])) < 2
+
+
+def test_a_display_matrix_that_makes_no_sense_is_ignored(tmp_path, views):
+    def spoil(file, stream):
+        stream.set_display_matrix([0, 0, 0, 0, 65536, 0, 0, 0, 2**30])
+
+    _, frames = read(write_video(tmp_path / "a.mp4", views[:1], prepare=spoil))
+    assert difference(pixels(frames[0]), views[0]) < 3

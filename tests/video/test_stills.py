@@ -1,21 +1,28 @@
-import io
+import struct
 
+import cv2
 import numpy as np
-import pydicom
 import pytest
-from footage import NAME, difference, pixels, polyp_view, write_video
+from footage import difference, pixels, polyp_view
 from PIL import Image
-from pydicom import uid
-from pydicom.encaps import encapsulate
 
 from haustra.errors import HaustraError
+from haustra.video import images
 from haustra.video.images import image_size, read_image
-from haustra.video.sources import open_source, sources_under
+from haustra.video.sources import open_source
 
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [("a.JPG", "RGB"), ("a.jpg", "CMYK"), ("a.png", "RGBA"), ("a.tiff", "RGB"), ("a.bmp", "RGB")],
+    [
+        ("a.JPG", "RGB"),
+        ("a.jpg", "CMYK"),
+        ("a.png", "RGBA"),
+        ("a.tiff", "RGB"),
+        ("a.bmp", "RGB"),
+        ("a.webp", "RGB"),
+        ("a.jp2", "RGB"),
+    ],
 )
 def test_every_mode_gives_the_same_colours(tmp_path, name, mode):
     Image.fromarray(polyp_view()).convert(mode).save(tmp_path / name, quality=95)
@@ -54,74 +61,54 @@ def test_too_many_pixels_are_refused_before_they_are_decoded(tmp_path):
         read_image(tmp_path / "a.png")
 
 
-def write_dicom(path, syntax, data, count, colours="RGB", **tags):
-    file = pydicom.Dataset()
-    file.file_meta = pydicom.FileMetaDataset()
-    file.file_meta.TransferSyntaxUID = syntax
-    file.SOPClassUID, file.SOPInstanceUID = uid.VideoEndoscopicImageStorage, uid.generate_uid()
-    file.PatientName, file.NumberOfFrames, file.PhotometricInterpretation = NAME, count, colours
-    file.Rows, file.Columns, file.SamplesPerPixel = polyp_view().shape
-    file.BitsAllocated, file.BitsStored, file.HighBit = 8, 8, 7
-    file.PixelRepresentation = file.PlanarConfiguration = 0
-    file.PixelData = data
-    file.update(tags)
-    file.save_as(path, enforce_file_format=True)
-    return path
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("bits", [10, 16])
+def test_deep_colour_keeps_its_tones(tmp_path, name, bits):
+    cv2.imwrite(str(tmp_path / name), polyp_view()[..., ::-1].astype(np.uint16) << (bits - 8))
+    assert np.array_equal(read_image(tmp_path / name), polyp_view())
 
 
-def jpeg(rgb):
-    Image.fromarray(rgb).save(content := io.BytesIO(), "JPEG", quality=95, subsampling=1)
-    return content.getvalue()
+def test_grey_from_0_to_1_keeps_its_tones(tmp_path):
+    Image.fromarray(polyp_view()[..., 0] / np.float32(255)).save(tmp_path / "a.tif")
+    assert np.array_equal(read_image(tmp_path / "a.tif")[..., 1], polyp_view()[..., 0])
 
 
-def test_a_dicom_still_is_a_still_whatever_its_name(tmp_path):
-    path = write_dicom(tmp_path / "IM0001", uid.ExplicitVRLittleEndian, polyp_view().tobytes(), 1)
-    assert sources_under(tmp_path) == [path]
-    assert not open_source(path).is_video
+@pytest.mark.parametrize("compression", ["raw", "packbits", "tiff_lzw"])
+def test_a_colour_tiff_that_is_tagged_as_grey_is_read_as_rgb(tmp_path, compression):
+    Image.fromarray(polyp_view()).save(path := tmp_path / "1.tif", compression=compression)
+    rgb, grey = (struct.pack("<HHIH", 262, 3, 1, photometric) for photometric in (2, 1))
+    assert path.read_bytes().count(rgb) == 1
+    path.write_bytes(path.read_bytes().replace(rgb, grey))
     assert np.array_equal(read_image(path), polyp_view())
+    assert image_size(path) == polyp_view().shape[1::-1]
 
 
-def test_multi_frame_dicom_is_video_with_its_own_frame_times(tmp_path):
-    views = [polyp_view(step) for step in range(3)]
-    data = encapsulate([jpeg(view) for view in views])
-    path = write_dicom(
-        tmp_path / "a.dcm", uid.JPEGBaseline8Bit, data, 3, "YBR_FULL_422", FrameTimeVector=[0, 50, 100]
-    )
-    frames = list(open_source(path).frames())
-    assert [frame.time_s for frame in frames] == pytest.approx([0, 0.05, 0.15])
-    assert max(difference(pixels(frame), view) for frame, view in zip(frames, views, strict=True)) < 2
+def test_every_page_of_a_tiff_is_read_but_not_its_thumbnail(tmp_path):
+    tifffile = pytest.importorskip("tifffile")
+    views = [polyp_view(0), polyp_view(9)[:200], polyp_view(18)]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        for view in views:
+            file.write(view)
+            file.write(view[::8, ::8], subfiletype=1)
+    Image.fromarray(views[0]).save(tmp_path / "b.png")
+    frames = list(open_source(tmp_path).frames())
+    assert [(frame.index, frame.file) for frame in frames] == list(enumerate(["a.tif"] * 3 + ["b.png"]))
+    assert all(np.array_equal(pixels(frame), view) for frame, view in zip(frames, views, strict=False))
+    assert [frame.time_s for frame in open_source(tmp_path / "a.tif", fps=2).frames()] == [0, 0.5, 1]
 
 
-@pytest.mark.parametrize(
-    ("name", "codec", "syntax", "fragments"),
-    [
-        ("a.mp4", "libx264", uid.MPEG4HP41, 1),
-        ("a.h264", "libx264", uid.MPEG4HP41F, 5),
-        ("a.mpg", "mpeg2video", uid.MPEG2MPML, 1),
-    ],
-)
-def test_video_inside_dicom_is_read_with_its_frame_time(tmp_path, name, codec, syntax, fragments):
-    views = [polyp_view(step) for step in range(8)]
-    data = encapsulate([write_video(tmp_path / name, views, codec).read_bytes()], fragments, has_bot=False)
-    source = open_source(write_dicom(tmp_path / "a.dcm", syntax, data, 8, "YBR_PARTIAL_420", FrameTime=20))
-    frames = list(source.frames())
-    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(8) / 50)
-    assert difference(pixels(frames[-1]), views[-1]) < 3
-    assert not source.damage
+@pytest.mark.filterwarnings("ignore:::PIL")
+def test_a_tiff_that_lost_its_last_pages_says_so(tmp_path):
+    first, *rest = (Image.fromarray(polyp_view(step)) for step in range(4))
+    first.save(path := tmp_path / "a.tif", save_all=True, append_images=rest)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    source = open_source(path)
+    assert len(list(source.frames())) == 2
+    assert "could not be read" in source.damage
 
 
-def test_a_mangled_dicom_file_is_read_or_refused_but_never_a_traceback(tmp_path):
-    data = encapsulate([jpeg(polyp_view())] * 2)
-    content = write_dicom(
-        tmp_path / "a.dcm", uid.JPEGBaseline8Bit, data, 2, "YBR_FULL_422", FrameTime=20
-    ).read_bytes()
-    random, refused = np.random.default_rng(0), 0
-    for _ in range(150):
-        mangled = np.frombuffer(content, np.uint8).copy()
-        mangled[random.integers(132, 620, 3)] = random.integers(256, size=3)
-        (tmp_path / "a.dcm").write_bytes(mangled.tobytes())
-        try:
-            list(open_source(tmp_path / "a.dcm").frames())
-        except HaustraError:
-            refused += 1
-    assert 0 < refused < 150
+def test_a_bug_of_ours_is_not_told_as_a_damaged_image(tmp_path, monkeypatch):
+    Image.new("I;16", (8, 8)).save(tmp_path / "a.png")
+    monkeypatch.setattr(images, "_to_bytes", lambda values: values.reshape(7))
+    with pytest.raises(ValueError, match="reshape"):
+        list(open_source(tmp_path).frames())

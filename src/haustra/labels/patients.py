@@ -27,7 +27,9 @@ def dicom_patient(path: Path, is_still: bool = False) -> str:
         return ""
     import pydicom
 
-    header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["PatientID", "NumberOfFrames"])
+    header = pydicom.dcmread(
+        path, stop_before_pixels=True, force=True, specific_tags=["PatientID", "NumberOfFrames"]
+    )
     if is_still and int(header.get("NumberOfFrames") or 1) > 1:
         raise FileError(path, "it is a video, and its labels name no frame.", "Export the labelled frame.")
     return patient_key(str(header.get("PatientID") or ""))

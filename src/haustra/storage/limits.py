@@ -16,6 +16,7 @@ class Limit:
 
 
 PIXELS = Limit(50_000_000, "pixels")  # An 8K frame has 33 million.
+FRAGMENTS = Limit(2_000_000, "fragments")  # Of DICOM video: one a frame at 60 Hz would be nine hours.
 VOXELS = Limit(1_000_000_000, "voxels")  # A thin-slice CT of the abdomen has 160 to 300 million.
 TEXT_BYTES = Limit(1_000_000_000, "bytes")  # COCO labels for 3 million frames take about 700 MB.
 ROWS = Limit(5_000_000, "rows")  # Eight sensors at 40 Hz for three hours give 3.5 million.

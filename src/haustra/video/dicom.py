@@ -1,107 +1,107 @@
-"""DICOM stills, multi-frame images and embedded video. Only pixels and frame times are read."""
+"""DICOM stills, multi-frame images and embedded video. Only pixels, their layout and frame times are read."""
 
 import io
-import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, count
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.pixels import apply_color_lut, iter_pixels
-from pydicom.uid import MPEGTransferSyntaxes
+from pydicom.filereader import read_file_meta_info
+from pydicom.uid import UID, JPEGLSTransferSyntaxes, MPEGTransferSyntaxes
 
-from haustra.errors import HaustraError
+from haustra.errors import HaustraError, require_extra
 from haustra.storage import limits
 from haustra.video.decode import USUAL_RATE_HZ, VideoFile
-from haustra.video.picture import Frame, RgbPicture
+from haustra.video.dicom_header import Header, parsing_dicom, read_header
+from haustra.video.dicom_pixels import read_pictures
+from haustra.video.picture import Frame
 
-# pydicom's warnings quote the values of odd tags, which can be a patient's.
-warnings.filterwarnings("ignore", module="pydicom")
-
-PIXEL_DATA_HEADER_BYTES = 12
-ITEM_TAG = b"\xfe\xff\x00\xe0"
+ITEM_TAG, END_TAG = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 
 
-def open_dicom(path: Path) -> "DicomFrames | VideoFile":
+def is_document(path: Path) -> bool:
+    """Whether a DICOM file says that it is something other than an image, such as a report."""
     try:
-        with path.open("rb") as file:
-            header = pydicom.dcmread(file, stop_before_pixels=True)
-            pixels_at = file.tell()
-        limits.PIXELS.check(header.Rows * header.Columns, path)
-        frames = DicomFrames(path, header)
-        if header.file_meta.TransferSyntaxUID not in MPEGTransferSyntaxes:
-            return frames
-    except (HaustraError, PermissionError):
-        raise
-    except Exception:  # A damaged header fails in any way.
-        raise HaustraError(f"{path}: this DICOM file holds no picture, or it is damaged.") from None
-    content = _Fragments(path, pixels_at + PIXEL_DATA_HEADER_BYTES)
-    video = VideoFile(path, io.BufferedReader(content), frames.stated_rate_hz)
-    video.damage = "It was cut short." if content.is_cut else ""
+        with parsing_dicom(path):
+            kind = read_file_meta_info(path).get("MediaStorageSOPClassUID")
+    except (HaustraError, OSError):  # It fails alone, when it is opened.
+        return False
+    return isinstance(kind, UID) and kind.type == "SOP Class" and "Image" not in kind.name
+
+
+def open_dicom(path: Path, fps: float | None = None) -> "DicomFrames | VideoFile":
+    """`fps` is for a file of several frames that states no frame time."""
+    header = read_header(path)
+    if header.syntax not in MPEGTransferSyntaxes:
+        return DicomFrames(header, fps)
+    items, is_whole = _items(path, header.pixels_at)
+    video = VideoFile(path, partial(_Fragments, path, items), header.rate_hz, header.pixel_aspect)
+    video.damage = "" if is_whole else "It was cut short."
     return video
 
 
 class DicomFrames:
-    def __init__(self, path: Path, header: pydicom.Dataset) -> None:
-        self.path, self._header = path, header
+    """Several frames are a video only if the file says so. A secondary capture may hold unrelated stills."""
+
+    def __init__(self, header: Header, fps: float | None) -> None:
+        self.path, self.frame_count, self._header = header.path, header.frame_count, header
         self.damage = ""
-        self.frame_count = int(header.get("NumberOfFrames") or 1)
-        self.is_video = self.frame_count > 1
-        rate_hz = header.get("CineRate") or header.get("RecommendedDisplayFrameRate")
-        self.stated_rate_hz = 1000 / float(header.FrameTime) if header.get("FrameTime") else rate_hz
-        self.rate_hz = float(self.stated_rate_hz or USUAL_RATE_HZ)
-        self._times_s = np.cumsum(np.array(header.get("FrameTimeVector") or [], float)) / 1000
+        rate_hz = header.rate_hz or fps or (USUAL_RATE_HZ if header.is_video_class else None)
+        self.is_video, self.rate_hz = rate_hz is not None and self.frame_count > 1, rate_hz or 1.0
+        self._times_s = np.cumsum([0, *header.frame_steps_ms]) / 1000
         self.duration_s = self._time_s(self.frame_count - 1) + 1 / self.rate_hz
 
     def _time_s(self, index: int) -> float:
-        return float(self._times_s[index]) if index < len(self._times_s) else index / self.rate_hz
+        listed = min(index, len(self._times_s) - 1)
+        return float(self._times_s[listed]) + (index - listed) / self.rate_hz
 
     def frames(self, threads: int | None = None) -> Iterator[Frame]:
-        count = 0
-        with suppress(Exception):  # What was lost is told below, whichever way its decoder failed.
-            for pixels in iter_pixels(self.path):
-                file = "" if self.is_video else self.path.name
-                yield Frame(count, self._time_s(count), RgbPicture(self._rgb(pixels)), file)
-                count += 1
-        if not count:
-            coding = self._header.file_meta.TransferSyntaxUID.name
-            raise HaustraError(
-                f"{self.path}: its pixels ({coding}) do not decode. Export it as baseline JPEG."
-            )
-        if count < self.frame_count:
-            self.damage = f"It was cut short, at frame {count} of {self.frame_count}."
+        return self.frames_from(0.0)
 
     def frames_from(self, start_s: float) -> Iterator[Frame]:
-        return self.frames()
+        start = max(bisect_right(range(self.frame_count), start_s, key=self._time_s) - 1, 0)
+        lost = self.frame_count - start
+        for index, picture in zip(count(start), read_pictures(self._header, start)):
+            if picture:
+                lost -= 1
+                time_s, file = (self._time_s(index), "") if self.is_video else (0.0, self.path.name)
+                yield Frame(index, time_s, picture, file)
+        if lost == self.frame_count:
+            if self._header.syntax in JPEGLSTransferSyntaxes:  # It has no wheel for every Python.
+                require_extra("jpeg-ls", "jpeg_ls", f"{self.path}: this kind of JPEG-LS")
+            raise HaustraError(
+                f"{self.path}: its pixels ({self._header.syntax.name}) do not decode. "
+                "If it is not damaged, export it again as baseline JPEG, or uncompressed."
+            )
+        if lost > 0:
+            self.damage = (
+                f"It is damaged or cut short: {lost} of its {self.frame_count} frames did not decode."
+            )
 
-    def _rgb(self, pixels: np.ndarray) -> np.ndarray:
-        bits, colours = self._header.BitsStored, self._header.PhotometricInterpretation
-        if colours == "PALETTE COLOR":
-            pixels = apply_color_lut(pixels, self._header)
-            bits = 8 * pixels.itemsize
-        pixels = (np.maximum(pixels, 0) >> max(bits - 8, 0)).astype(np.uint8)
-        if pixels.ndim == 2:
-            pixels = np.repeat((255 - pixels if colours == "MONOCHROME1" else pixels)[..., None], 3, axis=2)
-        return np.ascontiguousarray(pixels)
+
+def _items(path: Path, first_at: int) -> tuple[list[tuple[int, int]], bool]:
+    """The place and length of each fragment (DICOM PS3.5, A.4), and whether their end mark is there."""
+    items, size = list[tuple[int, int]](), path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(first_at)
+        while len(item := file.read(8)) == 8 and item.startswith(ITEM_TAG):
+            items.append((file.tell(), min(int.from_bytes(item[4:], "little"), size - file.tell())))
+            limits.FRAGMENTS.check(len(items), path)
+            file.seek(items[-1][1], io.SEEK_CUR)
+    return items[1:], item.startswith(END_TAG)  # The first is the offset table.
 
 
 class _Fragments(io.RawIOBase):
-    """Encapsulated pixel data (DICOM PS3.5, A.4) as one file, read in place: it can be gigabytes."""
+    """The fragments as one file, read in place: they can be gigabytes."""
 
-    def __init__(self, path: Path, first_item_at: int) -> None:
-        self._path, self._at = path, 0
-        items = []
-        with path.open("rb") as file:
-            file.seek(first_item_at)
-            while len(item := file.read(8)) == 8 and item.startswith(ITEM_TAG):
-                items.append((file.tell(), int.from_bytes(item[4:], "little")))
-                file.seek(items[-1][1], io.SEEK_CUR)
-        self.is_cut = len(item) < 8
-        self._items = items[1:]  # The first is the offset table.
-        self._starts = list(accumulate((length for _, length in self._items), initial=0))
+    def __init__(self, path: Path, items: list[tuple[int, int]]) -> None:
+        self._file, self._items, self._at = path.open("rb"), items, 0
+        self._starts = list(accumulate((length for _, length in items), initial=0))
+
+    def close(self) -> None:
+        self._file.close()
 
     def readable(self) -> bool:
         return True
@@ -117,8 +117,7 @@ class _Fragments(io.RawIOBase):
         item = bisect_right(self._starts, self._at) - 1
         if item == len(self._items):
             return 0
-        with self._path.open("rb") as file:
-            file.seek(self._items[item][0] + self._at - self._starts[item])
-            count = file.readinto(buffer[: self._starts[item + 1] - self._at])
-        self._at += count
-        return count
+        self._file.seek(self._items[item][0] + self._at - self._starts[item])
+        length = self._file.readinto(memoryview(buffer)[: self._starts[item + 1] - self._at])
+        self._at += length
+        return length

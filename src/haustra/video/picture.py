@@ -1,5 +1,7 @@
 """Pictures that are cropped and scaled first, and turned into RGB last: pixels cost more than the network."""
 
+import math
+import struct
 from dataclasses import dataclass
 from functools import cache
 from typing import Protocol
@@ -53,7 +55,9 @@ class DecodedPicture:
     """A decoder's picture, shown as a player shows it: rotated, with square pixels, deinterlaced."""
 
     def __init__(self, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
-        self._turns = round(frame.rotation / 90) % 4
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        self._turns, self._is_mirrored = round(math.atan2(-b, a) / (math.pi / 2)) % 4, a * d < b * c
         self._row_step = 2 if frame.interlaced_frame else 1  # One field has no combing, and adds no delay.
         size = (round(frame.width * pixel_aspect), frame.height)
         self.size = size[::-1] if self._turns % 2 else size
@@ -80,7 +84,7 @@ class DecodedPicture:
         self._planes = [
             np.ndarray(
                 (plane.height, plane.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1)
-            )[:: self._row_step]
+            )[:: self._row_step][:: -1 if self._is_mirrored else 1]
             for plane in frame.planes
         ]
 

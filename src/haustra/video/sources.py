@@ -7,14 +7,30 @@ from pathlib import Path
 from typing import Protocol
 
 from haustra.errors import HaustraError
+from haustra.progress import log
 from haustra.storage.files import existing, number_order
 from haustra.video.decode import VideoFile
-from haustra.video.images import images_in, is_dicom, is_image, read_image
+from haustra.video.images import DICOM_SUFFIXES, images_in, is_dicom, is_image, pages_of, read_image
 from haustra.video.picture import Frame, RgbPicture
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".mxf", ".dv", ".ogv"),
     *(".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".h264", ".264", ".hevc", ".mjpeg"),
+    *(
+        ".h265",
+        ".265",
+        ".mjpg",
+        ".mpe",
+        ".m1v",
+        ".m2p",
+        ".mp2v",
+        ".tod",
+        ".3gp",
+        ".qt",
+        ".f4v",
+        ".divx",
+        ".y4m",
+    ),
 }
 
 
@@ -24,10 +40,13 @@ class Source(Protocol):
     """If not, the frames are unrelated stills."""
     rate_hz: float
     frame_count: int
-    """As the header has it, which may be wrong or 0. `duration_s` likewise."""
-    duration_s: float
+    """As the header has it, which may be wrong, or counted if the header has none."""
     damage: str
     """What was lost, as a sentence, once the frames have been read. Empty if nothing was."""
+
+    @property
+    def duration_s(self) -> float:
+        """As the header has it, or measured if the format states none."""
 
     def frames(self, threads: int | None = None) -> Iterator[Frame]: ...
 
@@ -36,12 +55,15 @@ class Source(Protocol):
 
 
 class ImageFiles:
-    """Stills or, given a rate, a video's frames. An unreadable one is skipped, and keeps its number."""
+    """Stills or, given a rate, a video's frames.
+
+    Each page of a TIFF is one. An unreadable one is skipped, and keeps its number.
+    """
 
     def __init__(self, path: Path, files: Sequence[Path], rate_hz: float | None) -> None:
-        self.path, self._files = path, files
+        self.path, self._pages = path, [(file, page) for file in files for page in pages_of(file)]
         self.is_video, self.rate_hz = rate_hz is not None, rate_hz or 1.0
-        self.frame_count, self.duration_s = len(files), len(files) / self.rate_hz
+        self.frame_count, self.duration_s = len(self._pages), len(self._pages) / self.rate_hz
         self.damage = ""
 
     def frames(self, threads: int | None = None) -> Iterator[Frame]:
@@ -49,13 +71,13 @@ class ImageFiles:
 
     def frames_from(self, start_s: float) -> Iterator[Frame]:
         unread = []
-        for index in range(int(start_s * self.rate_hz), len(self._files)):
-            file = self._files[index]
+        for index in range(int(start_s * self.rate_hz), self.frame_count):
+            file, page = self._pages[index]
             try:
-                picture = RgbPicture(read_image(file))
-            except HaustraError:
+                picture = RgbPicture(read_image(file, page))
+            except (HaustraError, PermissionError):
                 unread.append(file.name)
-                if len(unread) == len(self._files):
+                if len(unread) == self.frame_count:
                     raise
                 self.damage = f"{len(unread)} of its images could not be read, the first being {unread[0]}."
                 continue
@@ -63,7 +85,7 @@ class ImageFiles:
 
 
 def open_source(path: Path, fps: float | None = None) -> Source:
-    """A video, a still, or a folder of images, which is a video if `fps` is given."""
+    """A video, a still, or a folder of images. `fps` makes a video of several images that have no times."""
     if fps is not None and not (math.isfinite(fps) and fps > 0):
         raise HaustraError(f"The frame rate is {fps}. It must be above 0.")
     if existing(path).is_dir():
@@ -73,8 +95,10 @@ def open_source(path: Path, fps: float | None = None) -> Source:
     if is_dicom(path):
         from haustra.video.dicom import open_dicom
 
-        return open_dicom(path)
-    return ImageFiles(path, [path], None) if is_image(path) else VideoFile(path)
+        return open_dicom(path, fps)
+    if is_image(path):
+        return ImageFiles(path, [path], fps if len(pages_of(path)) > 1 else None)
+    return VideoFile(path)
 
 
 def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:
@@ -84,12 +108,20 @@ def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:
     if path.resolve() in skip:
         return []
     found = [path] if any(map(is_image, path.iterdir())) else []
+    documents = 0
     for child in sorted(path.iterdir(), key=lambda child: number_order(child.name)):
         if child.name.startswith(".") or child.name == "DICOMDIR":
             continue
         if child.is_dir():
             if not path.resolve().is_relative_to(child.resolve()):  # A link may lead back up.
                 found += sources_under(child, skip)
-        elif child.suffix.lower() in VIDEO_SUFFIXES or (not is_image(child) and is_dicom(child)):
+        elif child.suffix.lower() in VIDEO_SUFFIXES:
             found.append(child)
+        elif not is_image(child) and (child.suffix.lower() in DICOM_SUFFIXES or is_dicom(child)):
+            from haustra.video.dicom import is_document
+
+            documents += (is_left_out := is_document(child))
+            found += [] if is_left_out else [child]
+    if documents:
+        log.info("Left out DICOM files that are not images, such as reports: %d in one folder.", documents)
     return found
