@@ -208,3 +208,13 @@ def test_one_finding_that_runs_over_two_polyps_is_a_wrong_merge(tmp_path):
 def test_an_option_that_cannot_apply_is_an_error(detected, option):
     with pytest.raises(HaustraError, match=next(iter(option))):
         haustra.evaluate(detected / "labels.csv", detections=detected / "found", **option)
+
+
+def test_a_choice_among_the_labels_numbered_classes_keeps_detections_that_are_called_polyp(tmp_path):
+    put(tmp_path, {"a.png": 1, "a.txt": "1 0.375 0.5 0.25 0.5\n0 0.1 0.1 0.1 0.1"})
+    for run, label in (("one", "polyp"), ("two", "1")):
+        put(tmp_path, {f"{run}/found.csv": f"file,label,x1,y1,x2,y2,score\na,{label},40,30,80,90,0.9"})
+    systems = {"detections": tmp_path / "one/found.csv", "against": tmp_path / "two/found.csv"}
+    scored = haustra.evaluate(tmp_path / "a.txt", polyp_classes=["1"], **systems)
+    assert (scored.ap50, scored.difference["ap50"].value) == (1, 0)
+    assert (scored.system, scored.against) == ("one/found.csv", "two/found.csv")

@@ -19,7 +19,7 @@ from haustra.detection.image_lookup import (
 )
 from haustra.detection.stored import StoredResult, result_of_images, result_of_source, stored_results
 from haustra.errors import FileError
-from haustra.labels.classes import CHOOSE, kind_of, kinds_of
+from haustra.labels.classes import CHOOSE, kind_of, predicted_kinds
 from haustra.labels.predictions import Prediction, read_predictions
 from haustra.labels.types import MERGED_CLASS, LabelledImage, Labels
 from haustra.progress import log
@@ -109,7 +109,10 @@ class ExternalDetections:
             numbers = images_by_id(listed, images)
             listed = [in_image_pixels(each, images[at]) for each, at in zip(listed, numbers, strict=True)]
         else:
-            numbers, listed = images_by_name(listed, images), with_class_indices(listed)
+            numbers, listed = (
+                images_by_name(listed, images),
+                with_class_indices(listed, len(labels.categories)),
+            )
         own: list[list[Prediction]] = [[] for _ in images]
         for each, at, name in zip(
             listed, numbers, self._polyp_names(listed, labels.categories, True), strict=True
@@ -141,7 +144,13 @@ class ExternalDetections:
         numbered = dict(enumerate(categories.values()))
         names = [_class_name(each, categories, numbered) for each in listed]
         counts = Counter(names)
-        kinds = kinds_of(counts, self._polyp_classes if len(counts.keys() | numbered.values()) > 1 else ())
+        kinds = predicted_kinds(counts, self._polyp_classes, categories.values())
+        if must_know and set(kinds.values()) == {"other"}:
+            raise FileError(
+                self.path,
+                f"none of its classes ({', '.join(kinds)}) is a polyp.",
+                "Name or number them as the labels do.",
+            )
         for name, kind in kinds.items():
             if kind == "unclear" and must_know:
                 raise FileError(self.path, f"the class {name!r} may or may not be a polyp.", CHOOSE)

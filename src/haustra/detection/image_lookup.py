@@ -119,9 +119,10 @@ def in_image_pixels(box: Prediction, image: LabelledImage) -> Prediction:
     return box if xyxy is None else replace(box, xyxy=xyxy[0].tolist())
 
 
-def with_class_indices(boxes: Sequence[Prediction]) -> list[Prediction]:
-    """Ultralytics now counts its categories from 1. Without a file's name, they are taken from 0."""
-    first = int(any(box.image for box in boxes) and all(box.category_id != 0 for box in boxes))
+def with_class_indices(boxes: Sequence[Prediction], class_count: int) -> list[Prediction]:
+    """Ultralytics counts its categories from 1. Some releases that wrote no `file_name` counted from 0."""
+    ids = {box.category_id for box in boxes}
+    first = int(0 not in ids and (class_count in ids or any(box.image for box in boxes)))
     return [
         replace(box, class_index=box.category_id - first) if isinstance(box.category_id, int) else box
         for box in boxes

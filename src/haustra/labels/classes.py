@@ -44,3 +44,12 @@ def kinds_of(names: Iterable[str], chosen: Collection[str] = ()) -> dict[str, Ki
         return {name: "polyp" if spelling(name) in polyps else "other" for name in names}
     kinds = {name: kind_of(name) for name in names}
     return dict.fromkeys(kinds, "polyp") if list(kinds.values()) == ["unclear"] else kinds
+
+
+def predicted_kinds(
+    names: Collection[str], chosen: Collection[str], labelled: Collection[str] = ()
+) -> dict[str, Kind]:
+    """For a detector's classes. A choice among the `labelled` classes says nothing of names of its own."""
+    by_name, by_choice = kinds_of(names), kinds_of(names, chosen)
+    is_for_these = "polyp" in by_choice.values()
+    return {name: (by_choice if is_for_these or name in labelled else by_name)[name] for name in names}

@@ -86,10 +86,12 @@ def evaluate(
     def predictor(path: Path | None) -> Predictor:
         if path in files:
             return ExternalPredictor(path, threshold, polyp_classes, match)
-        return ModelPredictor(path, device, threshold)
+        return ModelPredictor(path, device, threshold, polyp_classes)
 
     system = predictor(existing(given) if (given := detections or model) else None)
     compared = predictor(other) if against else None
+    if compared and compared.name == system.name:
+        system.name, compared.name = _told_apart(given or "shipped", against or "")
     if recordings:
         footage = read_footage(videos=recordings, sheet=existing(labels))
         inputs = [Path(labels), *{each.source.path for each in footage}]
@@ -101,6 +103,13 @@ def evaluate(
     return evaluate_frames(
         labelled, system, compared, _output(Path(out), labelled.inputs) if out else None, fps
     )
+
+
+def _told_apart(first: StrPath, second: StrPath) -> tuple[str, str]:
+    """Two files of one name, from where their paths part. The way there stays out of the report."""
+    ours, theirs = (Path(path).absolute().parts for path in (first, second))
+    start = next((at for at, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), -1)
+    return "/".join(ours[start:]), "/".join(theirs[start:])
 
 
 def _output(folder: Path, inputs: Sequence[Path]) -> Output:

@@ -4,14 +4,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from haustra.detection.boxes import LOWEST_SCORE, Detections
 from haustra.detection.detector import Detector
 from haustra.detection.external import UNSTATED_THRESHOLD, ExternalDetections, ExternalDetector
 from haustra.detection.image_lookup import Matching
 from haustra.detection.stored import lowest_listed
-from haustra.errors import FileError
+from haustra.errors import FileError, HaustraError
 from haustra.evaluation.events import CURVE_THRESHOLDS
 from haustra.evaluation.tracking import FrameBoxes, weakest_followed
+from haustra.labels.classes import CHOOSE, predicted_kinds
 from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.types import LabelledImage, Labels, sequences
 from haustra.progress import progress
@@ -49,8 +52,14 @@ class ModelPredictor:
 
     min_score = LOWEST_SCORE
 
-    def __init__(self, model: Path | None, device: str, threshold: float | None) -> None:
-        self._detector, self.name = Detector(model, device), str(model or "shipped")
+    def __init__(
+        self, model: Path | None, device: str, threshold: float | None, polyp_classes: Collection[str]
+    ) -> None:
+        self._detector, self.name = Detector(model, device), model.name if model else "shipped"
+        kinds = predicted_kinds(self._detector.class_names, polyp_classes)
+        if unclear := [name for name in kinds if kinds[name] == "unclear"]:
+            raise HaustraError(f"{model}: its class {unclear[0]!r} may or may not be a polyp. {CHOOSE}")
+        self._is_polyp = np.array([kinds[name] == "polyp" for name in self._detector.class_names])
         self.threshold = self._detector.threshold if threshold is None else threshold
 
     def on_images(self, labels: Labels) -> list[Detections]:
@@ -71,14 +80,14 @@ class ModelPredictor:
 
     def _scan(self, frames: Iterable[Frame], is_video: bool, min_score: float) -> FrameBoxes:
         for result in self._detector.scan(frames, is_video, min_score):
-            yield result.frame, result.boxes
+            yield result.frame, result.boxes[self._is_polyp[result.boxes.classes]]
 
 
 class ExternalPredictor:
     def __init__(
         self, path: Path, threshold: float | None, polyp_classes: Collection[str], match: Matching | None
     ) -> None:
-        self._detections, self.name = ExternalDetections(path, polyp_classes), str(path)
+        self._detections, self.name = ExternalDetections(path, polyp_classes), path.resolve().name
         self._threshold, self._match = threshold, match
 
     @property
