@@ -41,6 +41,7 @@ def read(path):
         ("rgb.avi", "ffv1", "bgr0"),
         ("old.mpg", "mpeg2video", "yuv420p"),
         ("bare.h264", "libx264", "yuv420p"),
+        ("bare.mjpeg", "mjpeg", "yuvj420p"),
         ("stream.ts", "libx264", "yuv420p"),
     ],
 )

@@ -69,6 +69,7 @@ def test_multi_frame_dicom_is_video_with_its_own_frame_times(tmp_path):
         ("a.mp4", "libx264", uid.MPEG4HP41, 1),
         ("a.h264", "libx264", uid.MPEG4HP41F, 5),
         ("a.mpg", "mpeg2video", uid.MPEG2MPML, 1),
+        ("a.ts", "libx265", uid.HEVCMP51, 3),
     ],
 )
 def test_video_inside_dicom_is_read_with_its_frame_time(tmp_path, name, codec, syntax, fragments):

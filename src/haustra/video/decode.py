@@ -16,7 +16,8 @@ from haustra.video.picture import DecodedPicture, Frame
 
 # FFmpeg would also open playlists, which can point to the network, and would draw text files as pictures.
 CONTAINERS = (
-    "mov,avi,matroska,mpegts,mpeg,mpegvideo,h264,hevc,m4v,asf,flv,mxf,dv,ogg,ivf,mjpeg,gif,yuv4mpegpipe,nut"
+    "mov,avi,matroska,mpegts,mpeg,mpegvideo,h264,hevc,m4v,asf,flv,mxf,dv,ogg,ivf,gif,yuv4mpegpipe,nut,"
+    "mjpeg,jpeg_pipe"
 )
 USUAL_RATE_HZ = 25.0  # For a stream that says nothing of time, as in FFmpeg.
 HIGHEST_RATE_HZ = 500  # Above it, a stated rate is a time base, as in what browsers record.
