@@ -218,3 +218,16 @@ def test_a_choice_among_the_labels_numbered_classes_keeps_detections_that_are_ca
     scored = haustra.evaluate(tmp_path / "a.txt", polyp_classes=["1"], **systems)
     assert (scored.ap50, scored.difference["ap50"].value) == (1, 0)
     assert (scored.system, scored.against) == ("one/found.csv", "two/found.csv")
+
+
+def test_a_result_of_release_0_1_is_known_by_its_name_and_judged_by_its_weakest_box(tmp_path):
+    facts = {"format": "haustra-findings", "version": 1, "name": "stills", "threshold": 0.4, "frames": 1}
+    put(
+        tmp_path,
+        {"stills/a.png": 1, "stills/a.txt": "0 0.375 0.5 0.25 0.5", "old/findings.json": json.dumps(facts)},
+    )
+    table = "frame,time_s,file,x1,y1,x2,y2,score,label,track\n0,0,a.png,40,30,80,90,0.45,polyp,1\n"
+    with pytest.raises(HaustraError, match=r"no boxes under 0\.45"):
+        haustra.evaluate(tmp_path / "stills", detections=put(tmp_path / "old", {"detections.csv": table}))
+    put(tmp_path / "old", {"detections.csv": table + "0,0,a.png,1,1,9,9,0.0101,polyp,\n"})
+    assert haustra.evaluate(tmp_path / "stills", detections=tmp_path / "old").sensitivity == 1

@@ -10,7 +10,7 @@ from haustra.detection.boxes import LOWEST_SCORE
 from haustra.detection.summary import DETECTIONS, FORMAT, SUMMARY
 from haustra.errors import FileError
 from haustra.labels.predictions import Prediction, read_predictions
-from haustra.storage.digests import content_digest
+from haustra.storage.digests import digest, file_digest
 from haustra.storage.formats import validated
 from haustra.video.images import images_in, is_image
 from haustra.video.sources import Source
@@ -73,7 +73,7 @@ def result_of_source(results: Sequence[StoredResult], source: Source, root: Path
         or not source.duration_s
         or abs(each.facts.duration_s - source.duration_s) < slack_s
     ]
-    return _the_one(_of_content(results, [source.path]) or fitting, source.path, root)
+    return _the_one(_of_content(results, [source.path], fitting), source.path, root)
 
 
 def result_of_images(results: Sequence[StoredResult], path: Path, root: Path) -> StoredResult:
@@ -83,16 +83,29 @@ def result_of_images(results: Sequence[StoredResult], path: Path, root: Path) ->
     named = [each for each in results if each.is_named(path.resolve().name if path.is_dir() else path.stem)]
     fitting = [
         each
-        for each in _of_content(results, files) or named
+        for each in _of_content(results, files, named)
         if each.facts.frames == len(files) or each.facts.partial or each.facts.stride > 1
         if names.issuperset(prediction.image for prediction in each.predictions)
     ]
     return _the_one(fitting, path, root)
 
 
-def _of_content(results: Sequence[StoredResult], files: Sequence[Path]) -> list[StoredResult]:
-    origin = content_digest(files)
-    return [each for each in results if each.facts.origin == origin]
+def origin_of(files: Sequence[Path]) -> str:
+    """`origin` in `findings.json`: a digest of the input's files, in order."""
+    return digest([file_digest(file) for file in files])
+
+
+def _of_content(
+    results: Sequence[StoredResult], files: Sequence[Path], named: list[StoredResult]
+) -> list[StoredResult]:
+    """Release 0.1 stored no digest of the content, so its results are known only by name."""
+    origin = origin_of(files)
+    same = [each for each in results if each.facts.origin == origin]
+    return (
+        [each for each in same if each in named]
+        or same
+        or [each for each in named if each.facts.min_score is None]
+    )
 
 
 def _the_one(fitting: Sequence[StoredResult], path: Path, root: Path) -> StoredResult:

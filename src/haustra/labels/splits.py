@@ -68,7 +68,15 @@ def held_out(groups: Sequence[str], fraction: float, seed: int) -> np.ndarray:
 
 
 def find_leaks(training: Sequence[Item], validation: Sequence[Item]) -> list[Leak]:
-    """A pair for each shared patient, sequence or file, and for each other near-duplicate in `validation`."""
+    """Find what is on both sides of a split.
+
+    Args:
+        training: Labelled images, or intervals of video.
+        validation: Likewise.
+
+    Returns:
+        A pair for each shared patient, sequence or file, and for each other near-duplicate in `validation`.
+    """
     return _Ties([*training, *validation]).across(len(training))
 
 

@@ -14,6 +14,8 @@ MERGED_CLASS = "polyp"
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
+    """One image with its polyps."""
+
     path: Path
     size: tuple[int, int]
     """Width and height as displayed."""

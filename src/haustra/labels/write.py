@@ -9,7 +9,12 @@ from haustra.storage.files import write_text
 
 
 def write_coco(path: Path, labels: Labels) -> None:
-    """File names are relative to `path`'s folder, so the labels and their images can move together."""
+    """Write labels as a COCO file.
+
+    Args:
+        path: The file. Image names are relative to its folder, so the two can move together.
+        labels: From `read_labels`.
+    """
     category_ids = {name: number for number, name in enumerate(labels.class_names, start=1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
@@ -34,7 +39,7 @@ def write_coco(path: Path, labels: Labels) -> None:
                     "category_id": category_ids[image.classes[at]],
                     "bbox": [round(value, 2) for value in (left, top, right - left, bottom - top)],
                     "area": round((right - left) * (bottom - top), 2),
-                    "iscrowd": 0,
+                    "iscrowd": int(image.coco.is_crowd[at]) if image.coco else 0,
                 }
                 | ({"polyp_id": image.polyp_ids[at]} if image.polyp_ids else {})
             )

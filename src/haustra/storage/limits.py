@@ -22,6 +22,6 @@ TEXT_BYTES = Limit(1_000_000_000, "bytes")  # COCO labels for 3 million frames t
 ROWS = Limit(5_000_000, "rows")  # Eight sensors at 40 Hz for three hours give 3.5 million.
 ARRAY_BYTES = Limit(2_000_000_000, "bytes")  # Of a saved model or plan; the largest is under 400 MB.
 SENSORS = Limit(256, "sensors")  # Trackers have up to 32.
-MESSAGE_BYTES = Limit(64_000_000, "bytes in a message")  # A raw 4K picture over OpenIGTLink has 25 MB.
+MESSAGE_BYTES = Limit(64_000_000, "bytes in a message")  # A raw 4K image over OpenIGTLink has 25 MB.
 POSE_RATE = Limit(20_000, "poses a second")  # 32 sensors at 400 Hz give 12,800.
 SILENT_S = Limit(60, "seconds without a frame")  # Then a decoder has hung: an 8K frame takes under a second.

@@ -61,6 +61,10 @@ def evaluate(
     runs_model = len(files) < 1 + bool(against)
     for is_wrong, message in (
         (
+            recordings and polyp_classes and not (files or model or other),
+            "A time sheet has no classes, so leave out --polyp-class.",
+        ),
+        (
             model and detections,
             "Give a model or detections, not both. To compare them, give one as --against.",
         ),
