@@ -2,9 +2,9 @@
 
     python benchmarks/navigation_phantom.py DATA_FOLDER
 
-Two runs are held out at a time. The other six give the rest shape, which stands in for a CT. "Unshrunk" is all
-of the simulated deformation, and "shipped" is the default. "Chosen in the fold" picks the shrinkage's two
-settings on the other six runs' markers, so it has seen nothing of the runs that it is scored on.
+Two runs are held out at a time. The other six give the rest shape, which stands in for a CT. "Unshrunk" is
+all of the simulated deformation, and "shipped" is the default. "Chosen in the fold" picks the shrinkage's
+two settings on the other six runs' markers, so it has seen nothing of the runs that it is scored on.
 """
 
 import sys

@@ -53,11 +53,6 @@ def recording_file(path: StrPath) -> Path:
     return existing(Path(path, RECORDING_IN_FOLDER) if Path(path).is_dir() else path)
 
 
-def recording_folder(path: StrPath) -> Path:
-    """Where a recording's registration and truth lie: `run` for both `run` and `run/recording.csv`."""
-    return Path(path).parent if Path(path).name == RECORDING_IN_FOLDER else Path(path)
-
-
 def _picked(recording: Recording, sensors: Sequence[str], path: Path) -> Recording:
     if unknown := [name for name in sensors if name not in recording.sensors]:
         raise no_such_sensor(path, unknown, recording.sensors)

@@ -16,7 +16,7 @@ from haustra.scope.recording import Anus, Poses, Recording
 from haustra.storage import limits
 from haustra.storage.files import StrPath, number_order
 from haustra.storage.formats import Format
-from haustra.storage.tables import Row, read_table, write_table
+from haustra.storage.tables import Row, plain_name, read_table, write_table
 
 FORMAT = Format("haustra-recording", 1)
 DIRECTION, QUATERNION = ("dx", "dy", "dz"), ("q0", "qx", "qy", "qz")
@@ -36,6 +36,8 @@ Readings = dict[str, dict[float, list[float]]]
 
 
 def write_recording(path: StrPath, recording: Recording) -> None:
+    """Write a recording as Haustra's CSV. A file at `path` is replaced."""
+
     def rows() -> Iterator[list[object]]:
         for frame, poses in enumerate(recording):
             if frame == 0 and (anus := recording.anus):
@@ -146,7 +148,7 @@ def read_plain(path: Path) -> Recording:
 def _add(row: Row, readings: dict[str, Readings]) -> None:
     if row.text("version") not in ("", "1"):
         FORMAT.check({"format": FORMAT.name, "version": row.number("version")}, row.path)
-    kind, name = row.text("kind").casefold() or "sensor", row.text("id")
+    kind, name = plain_name(row.text("kind")) or "sensor", row.text("id")
     if kind not in VALUES:
         raise row.error(f"kind is {kind!r}. Use one of: {', '.join(VALUES)}.")
     if kind == "marker":
