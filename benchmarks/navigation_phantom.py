@@ -22,13 +22,13 @@ from haustra.colon.anatomy import Colon
 from haustra.colon.landmarks import find_junctions
 from haustra.geometry.curves import evenly, nearest_arc
 from haustra.navigation.learning import train_model
-from haustra.navigation.model import DEAD_ZONE_MM, GAIN, shrunk
+from haustra.navigation.model import GAIN, SLIGHT_MM, shrunk
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.plan import Plan
 from haustra.scope.reading import read_recording
 from haustra.storage.files import number_order
 
-SETTINGS = list(product((0, 0.05, 0.1, 0.2, 0.4, 1), (10, 20, 30, 40, 60, np.inf)))
+SETTINGS = list(product((0, 0.05, 0.1, 0.2, 0.4, 1), (10, 15, 20, 25, 30, np.inf)))
 FOLDS = 4
 PROCEDURES = 24
 SMOOTHING_MM = 15.0
@@ -65,15 +65,16 @@ def fold_errors(others, held):
     def errors_mm(run):
         """For each of `SETTINGS`. The phantom lies still, so a reference sensor on it would never move."""
         still = replace(run, tracker_from_reference=np.tile(np.eye(4), (len(run), 1, 1)))
-        whole_mm = np.array(
-            [fix.colon_mm for fix in map(Navigator(plan, np.eye(4), shrink=False).update, still)]
+        fixes = list(map(Navigator(plan, np.eye(4), shrink=False).update, still))
+        moves_mm = (
+            at_markers @ ([shrunk(fix.colon_mm, ct_mm, fix.scope_mm, *setting) for fix in fixes] - ct_mm)
+            for setting in SETTINGS
         )
-        moves_mm = (at_markers @ (shrunk(whole_mm, ct_mm, *setting) - ct_mm) for setting in SETTINGS)
         return [np.linalg.norm(run.markers_mm - rest_mm - one_mm, axis=2).mean() for one_mm in moves_mm]
 
     chosen = np.mean([errors_mm(run) for run in others], axis=0).argmin()
-    print("gain and dead zone chosen in this fold:", SETTINGS[chosen])
-    shown = [*map(SETTINGS.index, [(0, np.inf), (1, np.inf), (GAIN, DEAD_ZONE_MM)]), chosen]
+    print("gain and threshold chosen in this fold:", SETTINGS[chosen])
+    shown = [*map(SETTINGS.index, [(0, np.inf), (1, np.inf), (GAIN, SLIGHT_MM)]), chosen]
     return [np.take(errors_mm(run), shown) for run in held]
 
 

@@ -69,19 +69,25 @@ def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
     motion = unseen_procedure().motion
     true_mm = motion.colon_mm[: len(fixes), ::-2][:, ::-1]
     ct_mm = small_plan().colon.centerline.at(Navigator(small_plan()).colon_arc_mm)
-    ct_error_mm, default_error_mm, whole_error_mm = (
+    estimate_mm = np.array([fix.colon_mm for fix in fixes])
+    assert (
         np.linalg.norm(estimate_mm - true_mm, axis=2).mean()
-        for estimate_mm in (ct_mm, *([fix.colon_mm for fix in each] for each in (fixes, run(shrink=False))))
+        < 0.7 * np.linalg.norm(ct_mm - true_mm, axis=2).mean()
     )
-    assert whole_error_mm < 0.7 * ct_error_mm
-    assert default_error_mm < 0.9 * ct_error_mm
 
 
-def test_small_moves_are_shrunk_towards_the_ct_and_a_loop_is_kept():
-    moves_mm = np.array([[0, 0, 0], [10, 0, 0], [0, 100.0, 0]])
-    assert shrunk(7 + moves_mm, np.full(3, 7.0)) - 7 == pytest.approx(
-        np.array([[0, 0, 0], [1, 0, 0], [0, 60, 0]])
-    )
+@pytest.mark.parametrize(("apart_mm", "kept"), [(0, 0.1), (19, 0.1), (25, 0.5), (40, 1)])
+def test_the_deformation_is_kept_only_as_far_as_the_scope_has_left_the_rest_shape(apart_mm, kept):
+    rest_mm, moves_mm = np.outer(range(3), [0, 0, 100.0]), np.diag([5, 10, 60])
+    scope_mm = rest_mm + np.array([apart_mm, 0, 0])
+    assert shrunk(rest_mm + moves_mm, rest_mm, scope_mm) - rest_mm == pytest.approx(kept * moves_mm)
+
+
+def test_shrinking_changes_the_colon_and_never_the_tips_place(fixes, recording):
+    whole = run(recording.frames(slice(30)), shrink=False)
+    ct_mm = small_plan().colon.centerline.at(Navigator(small_plan()).colon_arc_mm)
+    assert [fix.arc_mm for fix in whole] == [fix.arc_mm for fix in fixes[:30]]
+    assert fixes[5].colon_mm - ct_mm == pytest.approx(0.1 * (whole[5].colon_mm - ct_mm))
 
 
 def test_targets_lie_deeper_at_first_and_behind_at_the_cecum(fixes):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from haustra.colon.anatomy import Colon
 from haustra.errors import HaustraError
@@ -19,19 +20,23 @@ from haustra.shape.layout import STEPS
 
 METHOD = "simulated-patient-1"  # The number rises when the features change.
 
-GAIN, DEAD_ZONE_MM = 0.1, 40.0  # On the real phantom, any more of the simulated deformation does harm.
+GAIN, SLIGHT_MM = 0.1, 20.0  # On the real phantom, any more of the simulated deformation does harm.
 
 
 def shrunk(
-    markers_mm: np.ndarray, rest_mm: np.ndarray, gain: float = GAIN, dead_zone_mm: float = DEAD_ZONE_MM
+    markers_mm: np.ndarray,
+    rest_mm: np.ndarray,
+    scope_mm: np.ndarray,
+    gain: float = GAIN,
+    slight_mm: float = SLIGHT_MM,
 ) -> np.ndarray:
-    """The estimate drawn towards the rest shape: each move keeps what exceeds the dead zone, or else `gain`.
+    """The estimate, drawn towards the rest shape unless the scope shows that the colon cannot be at rest.
 
-    So a loop, which the shaft forces on the colon, shows; finer moves are the simulator's guesses.
+    While the scope's points lie within `slight_mm` of the rest shape, as a root mean square, the deformation
+    is scaled by `gain`. From 1.5 times that, it is kept whole.
     """
-    moved_mm = markers_mm - rest_mm
-    distance_mm = np.sqrt(np.vecdot(moved_mm, moved_mm))[..., None] + 1e-9
-    return rest_mm + moved_mm * np.maximum(1 - dead_zone_mm / distance_mm, gain)
+    apart_mm = np.sqrt(cdist(scope_mm, rest_mm, "sqeuclidean").min(axis=1).mean()) if len(scope_mm) else 0.0
+    return rest_mm + (markers_mm - rest_mm) * min(max(2 * (apart_mm / slight_mm - 1), gain), 1)
 
 
 class TipEstimate(NamedTuple):
@@ -41,7 +46,7 @@ class TipEstimate(NamedTuple):
     novelty_score: float
     """Above 1 for one simulated frame in 200."""
     markers_mm: np.ndarray
-    """The colon as the simulations would have it, cecum first."""
+    """The colon, cecum first."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,17 @@ class PatientModel(Estimator):
         return TipEstimate(float(mean[0]), margin_mm, novelty / float(arrays["usual_novelty"][0]), markers_mm)
 
     def start(self) -> Stream:
-        features, markers_mm = TipFeatures(), self.arrays["mean_mm"]
+        features, rest_mm = TipFeatures(), self.arrays.get("rest_mm", self.arrays["mean_mm"])
+        last = ShapeEstimate(rest_mm, self.arrays["radius_mm"])
 
         def stream(poses: Poses) -> ShapeEstimate:
-            nonlocal markers_mm
+            nonlocal last
             if poses.working[0] and (scope := self.scope(poses)):
-                markers_mm = self.read(features(scope, poses.direction[0])).markers_mm
-            shown_mm = shrunk(markers_mm, self.arrays.get("rest_mm", self.arrays["mean_mm"]))
-            doubt_mm = np.linalg.norm(markers_mm - shown_mm, axis=1)
-            return ShapeEstimate(shown_mm, self.arrays["radius_mm"] + doubt_mm)
+                whole_mm = self.read(features(scope, poses.direction[0])).markers_mm
+                shown_mm = shrunk(whole_mm, rest_mm, scope.points_mm)
+                left_out_mm = np.linalg.norm(whole_mm - shown_mm, axis=1)
+                last = ShapeEstimate(shown_mm, self.arrays["radius_mm"] + left_out_mm)
+            return last
 
         return stream
 

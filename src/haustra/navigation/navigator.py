@@ -61,8 +61,8 @@ class Navigator:
         plan: The patient's trained plan, from `ready_plan`.
         ct_from_tracker: A (4, 4) transform that holds for the first frame, from `register_landmarks`.
             Without it, the registration comes from the scope's curve.
-        shrink: Draw `Fix.colon_mm` towards the CT's shape. False gives all the simulated deformation, which
-            is nearer the truth in simulation and farther from it on a real phantom.
+        shrink: Draw a slightly deformed `Fix.colon_mm` towards the CT's shape. False gives all of the
+            simulated deformation, which on a real phantom was worse than none.
     """
 
     def __init__(self, plan: Plan, ct_from_tracker: np.ndarray | None = None, *, shrink: bool = True) -> None:
@@ -93,6 +93,9 @@ class Navigator:
             scope = self._model.scope(in_ct)
         if scope and working[0]:
             self._estimate = self._model.read(self._features(scope, in_ct.direction[0]))
+            if self._shrink:
+                colon_mm = shrunk(self._estimate.markers_mm, self._rest_mm, scope.points_mm)
+                self._estimate = self._estimate._replace(markers_mm=colon_mm)
             if self._estimate.novelty_score > 1:
                 self._doubted_s = poses.time_s
             elif self._trusted and poses.time_s - self._doubted_s > DOUBT_S:
@@ -153,7 +156,7 @@ class Navigator:
             state,
             reason,
             self._targets_mm - arc_mm,
-            (shrunk(estimate.markers_mm, self._rest_mm) if self._shrink else estimate.markers_mm)[::-1],
+            estimate.markers_mm[::-1],
             scope.points_mm if scope else np.empty((0, 3)),
         )
 
