@@ -16,7 +16,10 @@ from haustra.storage.files import StrPath
 
 REGISTRATION_FILE = "registration.csv"
 TWIST = 1e-4  # A tracker writes qz = 0 for a sensor with five degrees of freedom. Rounding stays below this.
-SPIN_RAD, SPIN_RAD_PER_S = 0.5, 4.0  # From one frame to the next, about a still axis. No patient turns so.
+SPIN_COSINE, SPIN_RAD_PER_S = (
+    0.88,
+    4.0,
+)  # From one frame to the next, about a still axis. No patient turns so.
 MOST_SPINS = 2
 ROLL_WINDOW_S = 0.39
 ROLL_MM = 4.0  # In that time, by three sensors in four. Pushing the scope moves only a loop sideways.
@@ -83,10 +86,10 @@ class PatientFrame:
 
     def _lacks_twist(self, reference: np.ndarray, time_s: float) -> bool:
         """Such a sensor has a quaternion with qz = 0, or else a turn about its axis that keeps jumping."""
-        x_rad, _, z_rad = np.arccos((reference * self._last)[:3, :3].sum(axis=0).clip(-1, 1))
-        if x_rad > max(SPIN_RAD, SPIN_RAD_PER_S * (time_s - self._last_s), 5 * z_rad):
-            self._spins += 1
-            if self._spins == MOST_SPINS + 1:
+        if reference[:3, 0] @ self._last[:3, 0] < SPIN_COSINE:
+            x_rad, _, z_rad = np.arccos((reference * self._last)[:3, :3].sum(axis=0).clip(-1, 1))
+            self._spins += bool(x_rad > max(SPIN_RAD_PER_S * (time_s - self._last_s), 5 * z_rad))
+            if self._spins > MOST_SPINS and not self.five_dof:
                 self.start_from_now = np.eye(4)  # The turns that it followed so far were not real.
         self._last, self._last_s = reference, time_s
         self._twists |= bool(abs(reference[0, 1] - reference[1, 0]) > TWIST)

@@ -1,6 +1,7 @@
 """Haustra's own recording: a CSV with a row for each point at each time. docs/shape.md defines it."""
 
 import csv
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -168,9 +169,13 @@ def _add(row: Row, readings: dict[str, Readings]) -> None:
             raise row.error("the anus needs a position in millimetres. Complete the row, or remove it.")
     elif row.text("status").casefold() not in ("", "ok"):
         values = [np.nan] * len(values)
-    elif np.isfinite(values[0]) and (absent := [column for column in columns if not row.text(column)]):
+    elif (
+        math.isnan(sum(values))
+        and not math.isnan(values[0])
+        and (absent := [column for column in columns if not row.text(column)])
+    ):
         raise row.error(f"a {kind} needs {', '.join(absent)}. Complete the row, or correct its kind.")
-    if columns != VALUES[kind]:
+    if kind == "reference" and columns == VALUES["sensor"]:
         values[3:] = quaternion_of_axis(np.array(values[3:]))
     by_time, time_s = readings[kind].setdefault(name, {}), row.number("time_s")
     first = by_time.setdefault(time_s, values)
