@@ -8,14 +8,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tracking import sightings
+from redaction import redacted
 
 import haustra
 from haustra.detection.boxes import LOWEST_SCORE
 from haustra.evaluation.matching import Matches
 from haustra.labels.read import read_labels
+from haustra.labels.types import sequences
 from haustra.video.images import read_image
-from haustra.video.privacy import Redactor
+from haustra.workflows.evaluation.predictors import as_frames
 
 SPOILERS = {  # For the 384 x 288 pictures of CVC-ClinicDB.
     "unspoilt": lambda rgb: rgb,
@@ -50,13 +51,12 @@ def main(data: Path, model: str | None = None) -> None:
         ap50 = Matches.of([image.xyxy for image in stills], found).average_precision()
         print(f"clinicdb-test, {name}: AP50 {ap50:.3f}")
 
-    hidden, smeared = [], []
-    for run in sightings(data / "video-test.json", detector):
-        redactor = Redactor()
-        for _, seen in run:
-            hidden.append((view := redactor.look(seen.frame, seen.field, seen.is_colon)) is None)
-            smeared += [view.text.mean()] if view else []
-    print(f"video-test: {np.mean(hidden):.2%} hidden, {np.mean(smeared):.1%} of the field smeared")
+    frames = (
+        frame
+        for run in sequences(read_labels(data / "video-test.json").images)
+        for frame in redacted(as_frames(run))
+    )
+    print(f"video-test: {np.mean([view.is_hidden for view, _ in frames]):.2%} of the frames are hidden")
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from distributed import LocalCluster
 from playwright.sync_api import sync_playwright
 from workload import HAUSTRA, frames_in, recording, run
 
+from haustra.detection.findings import Finding
 from haustra.detection.summary import Summary
-from haustra.detection.tracker import Finding
 from haustra.threads import cores
 from haustra.workflows.archive.index import write_index
 from haustra.workflows.archive.job import Result

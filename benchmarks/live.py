@@ -22,12 +22,11 @@ from workload import HAUSTRA, recording, run
 
 import haustra
 from haustra.console.feeds import video_feed
-from haustra.console.live import Live
+from haustra.console.live import LiveConsole
 from haustra.console.server import listen, serving
-from haustra.procedure.record import new_folder
-from haustra.procedure.stages import Procedure
 from haustra.video.decode import VideoFile
 from haustra.workflows.demo import Scene
+from haustra.workflows.live import start_procedure
 
 # A picture is on the screen once the frame after it was set has been drawn.
 NOTE_PAINTS = """window.paints = [];
@@ -51,19 +50,17 @@ def browser() -> Iterator[Page]:
 
 def rate(video: Path, scratch: Path, seconds: float) -> None:
     scene = Scene()
-    procedure = Procedure(
-        new_folder(scratch, "run"), haustra.Detector(), (scene.plan.colon, scene.navigator())
-    )
-    screen = Live(procedure, video_feed(str(video)), lambda live: live.paced(scene.poses()))
+    procedure = start_procedure(scratch, "run", haustra.Detector(), scene.guide())
+    screen = LiveConsole(*procedure, video_feed(str(video)), lambda live: live.paced(scene.poses()))
     with browser() as page, listen(0) as listener, serving(screen, listener) as address:
         page.goto(address)
         page.wait_for_timeout(3000)
         (thread := threading.Thread(target=screen.run)).start()
         for part in range(4):
             screen.latencies_s.clear()
-            received, analysed = screen.received, procedure.frames
+            received, analysed = screen.received, screen.analysed
             page.wait_for_timeout(1000 * seconds / 4)
-            received, analysed = screen.received - received, procedure.frames - analysed
+            received, analysed = screen.received - received, screen.analysed - analysed
             due_s, painted_s = np.array(page.evaluate("paints.splice(0)")).T
             lag_ms = 1000 * (painted_s - (time.time() - screen.now_s()) - due_s)
             print(

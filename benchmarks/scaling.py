@@ -17,12 +17,12 @@ import haustra
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels
 from haustra.labels.write import write_coco
-from haustra.procedure.record import new_folder
-from haustra.procedure.stages import Procedure
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.recording import Recording
 from haustra.simulation.sensors import Tracker
 from haustra.workflows.demo import PLAN, Scene
+from haustra.workflows.live import start_procedure
+from haustra.workflows.tracking import Guide
 
 Case = tuple[str, list[object], Callable[[], object]]
 
@@ -72,12 +72,12 @@ def poses(data: Path, work: Path, scale: int) -> Iterator[Case]:
         ["navigate", PLAN, folder, "--out", work / "c"],
         partial(haustra.navigate, PLAN, folder, work / "c"),
     )
-    procedure = Procedure(
-        record := new_folder(work, "record"), None, (scene.plan.colon, haustra.Navigator(scene.plan, None))
-    )
-    for each in recording:
-        procedure.follow(each)
-    procedure.end(float(recording.time_s[-1]))
+    guide = Guide(scene.plan.colon, haustra.Navigator(scene.plan, None), None)
+    pipeline, recorder = start_procedure(work, "record", None, guide)
+    with pipeline:
+        pipeline.sinks.append(recorder)
+        pipeline.run(poses=recording)
+    record = recorder.folder
     yield f"review --no-browser, {size}", ["review", record, "--no-browser"], partial(haustra.report, record)
 
 

@@ -11,17 +11,17 @@ import numpy as np
 
 import haustra
 from haustra.detection.boxes import LOWEST_SCORE, ious, leading
-from haustra.detection.detector import Sighting
+from haustra.detection.result import FrameResult
 from haustra.detection.tracker import Tracker
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
 from haustra.workflows.evaluation.predictors import as_frames
 
-FALSE_SHARES = (0.02, 0.05, 0.1, 0.2)
-Run = list[tuple[LabelledImage, Sighting]]
+FALSE_RATES = (0.02, 0.05, 0.1, 0.2)
+Run = list[tuple[LabelledImage, FrameResult]]
 
 
-def sightings(labels: str | Path, detector: haustra.Detector) -> Iterator[Run]:
+def results(labels: str | Path, detector: haustra.Detector) -> Iterator[Run]:
     for run in sequences(read_labels(labels).images):
         yield list(zip(run, detector.scan(as_frames(run), True, LOWEST_SCORE), strict=True))
 
@@ -37,7 +37,7 @@ def tracked(run: Run, threshold: float) -> Iterator[list[int]]:
 
 
 def judged(runs: list[Run], show: Callable, threshold: float) -> tuple[float, float, list[float]]:
-    """The false share, the sensitivity, and the polyp frames before each sequence's first hit."""
+    """The false rate, the sensitivity, and the polyp frames before each sequence's first hit."""
     false, hits, waits = [], [], []
     for run in runs:
         found = []
@@ -53,12 +53,12 @@ def judged(runs: list[Run], show: Callable, threshold: float) -> tuple[float, fl
 
 
 def main(labels: str, model: str | None = None) -> None:
-    runs = list(sightings(labels, haustra.Detector(model)))
+    runs = list(results(labels, haustra.Detector(model)))
     for show in (single, tracked):
         curve = [(threshold, *judged(runs, show, threshold)) for threshold in np.arange(0.2, 1, 0.01)]
-        for share in FALSE_SHARES:
-            threshold, _, sensitivity, waits = next(point for point in curve if point[1] <= share)
-            print(f"{show.__name__}, {share:.0%} at {threshold:.2f}: finds {sensitivity:.3f}, waits {waits}")
+        for rate in FALSE_RATES:
+            threshold, _, sensitivity, waits = next(point for point in curve if point[1] <= rate)
+            print(f"{show.__name__}, {rate:.0%} at {threshold:.2f}: finds {sensitivity:.3f}, waits {waits}")
 
 
 if __name__ == "__main__":

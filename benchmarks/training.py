@@ -25,12 +25,12 @@ from haustra.labels.write import write_coco
 from haustra.runtime.model import Model
 from haustra.training.ivy import recipes
 from haustra.training.ivy.ablation import TABLE_1
-from haustra.training.ivy.augment import flipped
-from haustra.training.ivy.batches import Batches
-from haustra.training.ivy.clips import draw_clips
-from haustra.training.ivy.coherence import temporal_coherence
-from haustra.training.ivy.samples import Sample, TrainingSet, still_samples
-from haustra.training.ivy.session import Run, fit
+from haustra.training.ivy.data.augment import flipped
+from haustra.training.ivy.data.batches import Batches
+from haustra.training.ivy.data.clips import draw_clips
+from haustra.training.ivy.data.samples import Sample, TrainingSamples, still_samples
+from haustra.training.ivy.losses.coherence import temporal_coherence
+from haustra.training.ivy.run import Run, fit
 
 CLASSES = ("polyp",)
 
@@ -39,9 +39,9 @@ def stills(data: Path, name: str = "stills-train") -> tuple:
     return read_labels(data / f"{name}.json").images
 
 
-def material(data: Path, images: tuple, side_px: int = 320) -> TrainingSet:
+def dataset(data: Path, images: tuple, side_px: int = 320) -> TrainingSamples:
     footage = read_footage([data / "video-negative-train.json"])
-    return TrainingSet(still_samples(images, CLASSES, side_px), *draw_clips(footage, side_px))
+    return TrainingSamples(still_samples(images, CLASSES, side_px), *draw_clips(footage, side_px))
 
 
 def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> list[Path]:
@@ -64,7 +64,7 @@ def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> list[P
 def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     images, steps = stills(data)[::7], 60
     recipe, ends = replace(recipes.DEFAULT, early_size_px=256), []
-    training = Run(recipe, material(data, images), CLASSES, steps, 0)
+    training = Run(recipe, dataset(data, images), CLASSES, steps, 0)
     fit(replace(training, steps=3), scratch)
     started = time.perf_counter()
     trainer = fit(training, scratch, on_round=lambda curves: ends.append(time.perf_counter()))
@@ -82,7 +82,7 @@ def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
 
 def race(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """Ours for 2,000 steps, then the peer for as long as that took. Both are scored by our code."""
-    training = material(data, stills(data))
+    training = dataset(data, stills(data))
     tests = {
         name: still_samples(stills(data, name), CLASSES, 320)
         for name in ("kvasir-test", "clinicdb-test", "video-test")
@@ -92,7 +92,7 @@ def race(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     minutes = (time.process_time() - started) / 60
     print(f"{minutes:.1f} minutes each")
     for name, samples in tests.items():
-        print(f"ours, {name}: AP50 {trainer.judge(samples).average_precision():.3f}", flush=True)
+        print(f"ours, {name}: AP50 {trainer.validate(samples).average_precision():.3f}", flush=True)
     as_yolo(training.stills, scratch)
     paths = {name: as_yolo(samples, scratch, name) for name, samples in tests.items()}
     run(
@@ -128,7 +128,7 @@ def tuning(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
 def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """A base model that never saw BKAI, then tuned on 500 of its stills by the default schedule's half."""
     own = [image for image in stills(data) if "bkai" in image.centre]
-    base = material(data, tuple(image for image in stills(data) if "bkai" not in image.centre))
+    base = dataset(data, tuple(image for image in stills(data) if "bkai" not in image.centre))
     validation = stills(data, "stills-val")
     tests = {
         "BKAI, the other stills": [*own[500:], *(image for image in validation if "bkai" in image.centre)],
@@ -138,7 +138,8 @@ def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     samples = {name: still_samples(images, CLASSES, 320) for name, images in tests.items()}
     trainer = fit(Run(recipes.DEFAULT, base, CLASSES, 800, 0), scratch)
     print(
-        "base:", {name: round(trainer.judge(each).average_precision(), 3) for name, each in samples.items()}
+        "base:",
+        {name: round(trainer.validate(each).average_precision(), 3) for name, each in samples.items()},
     )
     weights = trainer.average.state_dict()
 
@@ -151,13 +152,14 @@ def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     theirs = replace(base, stills=still_samples(own[:500], CLASSES, 320))
     trainer = fit(Run(recipe, theirs, CLASSES, recipe.steps_for(500) // 2, 0), scratch)
     print(
-        "tuned:", {name: round(trainer.judge(each).average_precision(), 3) for name, each in samples.items()}
+        "tuned:",
+        {name: round(trainer.validate(each).average_precision(), 3) for name, each in samples.items()},
     )
 
 
 def why(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """Why Table 1 shows no gain: is TCR too weak to act, and does augmentation do the techniques' job?"""
-    training, frames = material(data, stills(data)), still_samples(stills(data, "video-val"), CLASSES, 320)
+    training, frames = dataset(data, stills(data)), still_samples(stills(data, "video-val"), CLASSES, 320)
     network = Run(recipes.DEFAULT, training, CLASSES, 1, 0, Model()).network().train()
     weights, ratios = [weight for weight in network.backbone.parameters() if weight.requires_grad], []
     for step in range(10):
@@ -171,7 +173,9 @@ def why(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     print(f"TCR's gradient on the backbone is {np.median(ratios):.2%} of the detection loss's", flush=True)
     for name in ("Base", "MixupDet + TCR"):
         recipe = TABLE_1[name].applied_to(replace(recipes.DEFAULT, augment=flipped))
-        judged = [fit(Run(recipe, training, CLASSES, 400, seed), scratch).judge(frames) for seed in range(3)]
+        judged = [
+            fit(Run(recipe, training, CLASSES, 400, seed), scratch).validate(frames) for seed in range(3)
+        ]
         figures = np.array([(each.average_precision(), each.sensitivity_at(0.05)) for each in judged])
         mean, spread = figures.mean(axis=0).round(3), figures.std(axis=0, ddof=1).round(3)
         print(f"flips only, {name}: AP50 and sensitivity {mean} ± {spread}", flush=True)
@@ -181,7 +185,7 @@ def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """Shrunk to fit a CPU: 160 px, two stills and one triplet a step, and a learning rate to match."""
     small = {"size_px": 160, "early_size_px": 160, "stills_per_step": 2, "triplets_per_step": 1}
     recipe = replace(recipes.PAPER, learning_rate=recipes.PAPER.learning_rate / 4, **small)
-    training = material(data, stills(data)[:16], 200)
+    training = dataset(data, stills(data)[:16], 200)
     trainer = fit(Run(recipe, training, CLASSES, 104, 0), scratch)
     first, last = (trainer.losses[part, 0].mean() for part in (slice(8), slice(-8, None)))
     print(f"detection loss, first and last epoch: {first:.2f}, {last:.2f}")
@@ -189,7 +193,7 @@ def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
         ("its own 16", training.stills),
         ("32 unseen", still_samples(stills(data, "stills-val")[:32], CLASSES, 200)),
     ):
-        print(f"AP50 on {name} stills: {trainer.judge(each).average_precision():.3f}")
+        print(f"AP50 on {name} stills: {trainer.validate(each).average_precision():.3f}")
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from haustra.evaluation.matching import TOLERATED_FALSE_RATE, Matches
 from haustra.labels.read import read_labels
 from haustra.runtime.model import Model
 from haustra.threads import cores
-from haustra.training.ivy.samples import Sample, shown, still_samples
+from haustra.training.ivy.data.samples import Sample, resized, still_samples
 
 TURNS = 4
 
@@ -23,10 +23,10 @@ TURNS = 4
 def turned(model: Model, samples: list[Sample]) -> Matches:
     truths, found = [], []
     for sample in samples:
-        rgb, xyxy = shown(sample, model.info.size_px), sample.xyxy
+        rgb, xyxy = resized(sample, model.info.size_px), sample.xyxy
         for _ in range(TURNS):
             truths.append(xyxy)
-            found.append(distinct(*model.run(np.ascontiguousarray(rgb))[:2], LOWEST_SCORE))
+            found.append(distinct(*model.run(np.ascontiguousarray(rgb)), LOWEST_SCORE))
             rgb, xyxy = np.rot90(rgb), np.abs([0, 1, 0, 1] - xyxy[:, [1, 2, 3, 0]])
     return Matches.of(truths, found)
 

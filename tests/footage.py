@@ -24,8 +24,19 @@ def _camera():
 
 
 @cache
+def _other_camera():
+    return Camera(250, [Polyp(230, 3.6, 7)])
+
+
+@cache
 def polyp_view(step=0):
     return _camera().render(Gaze(44 - 0.35 * step, 0.9 + 0.03 * step, 0.5))
+
+
+@cache
+def other_polyp_view(step=0):
+    """Of a smaller polyp, on another wall."""
+    return _other_camera().render(Gaze(218 - 0.35 * step, 3.6 + 0.03 * step, 0.5))
 
 
 @cache

@@ -39,3 +39,10 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
             f"{purpose} needs {module}, which is not installed. "
             f'In the Haustra folder, run: pip install ".[{extra}]"'
         )
+
+
+def explained(error: Exception) -> str:
+    """Any error as one line. One that Haustra did not expect is its own bug, and no fault of the user's."""
+    if isinstance(error, HaustraError | OSError):
+        return one_line(error)
+    return f"Haustra met a bug of its own ({type(error).__name__}: {error}). Please report it."

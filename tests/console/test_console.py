@@ -10,27 +10,33 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from footage import decoded, polyp_view, write_video
+from footage import decoded, menu, other_polyp_view, polyp_view, rows, write_video
 from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import haustra
 from haustra.console.feeds import tracker_feed, video_feed
-from haustra.console.live import Live
+from haustra.console.live import LiveConsole
+from haustra.console.review import ReviewConsole
 from haustra.console.server import listen, serving
-from haustra.procedure.record import new_folder
-from haustra.procedure.saved import open_saved
-from haustra.procedure.stages import Procedure
+from haustra.geometry.pairs import write_pairs
+from haustra.geometry.transforms import transform_points
+from haustra.procedure.record import open_record
+from haustra.scope.formats.plain import write_recording
 from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.scope.recording import Poses
 from haustra.video.picture import Frame, RgbPicture
-from haustra.workflows.demo import Scene
+from haustra.video.sources import open_source
+from haustra.workflows.demo import PLAN, Scene
+from haustra.workflows.live import start_procedure
+from haustra.workflows.tracking import TrackingOptions
 
 expect.set_options(timeout=30_000)
 
@@ -44,8 +50,9 @@ def wait_until(condition):
 
 @contextmanager
 def console(folder, video=None, tracker=None, guide=None):
-    procedure = Procedure(new_folder(folder, "procedure"), haustra.Detector() if video else None, guide)
-    screen = Live(procedure, video, tracker)
+    screen = LiveConsole(
+        *start_procedure(folder, "procedure", haustra.Detector() if video else None, guide), video, tracker
+    )
     with listen(0) as listener, serving(screen, listener) as address:
         (thread := threading.Thread(target=screen.run)).start()
         try:
@@ -87,9 +94,9 @@ def test_one_key_confirms_dismisses_marks_the_cecum_or_sets_the_sensitivity(thea
     expect(page.locator(".levels .on")).to_have_count(4)
     page.dblclick("#finish")
     expect(page.locator("#alarm")).to_contain_text("Finished")
-    wait_until(lambda: theatre.screen.examination.ended)
-    saved = open_saved(theatre.screen.folder).examination
-    assert (saved.entries[1].verdict, saved.entries[1].note, saved.sensitivity) == (
+    wait_until(lambda: theatre.screen.procedure.end)
+    saved = open_record(theatre.screen.folder).procedure
+    assert (saved.findings[1].verdict, saved.findings[1].note, saved.sensitivity) == (
         "dismissed",
         "<i>sessile",
         1,
@@ -115,7 +122,7 @@ def test_each_failure_shows_clears_the_boxes_and_recovers(theatre, page, monkeyp
     expect(page.locator("#boxes")).to_have_attribute("data-count", "1")
     with monkeypatch.context() as patch:
         if failure == "Detector stalled":
-            patch.setattr(haustra.Detector, "see", lambda *_: 1 / 0)
+            patch.setattr(haustra.Detector, "detect", lambda *_: 1 / 0)
         elif failure == "Connection lost":
             page.evaluate(
                 """() => {
@@ -142,7 +149,7 @@ def test_a_tracker_alone_guides_and_its_loss_shows_and_the_page_fits(tmp_path, p
         return (poses for poses in live.paced(scene.poses()) if plugged.is_set())
 
     page.set_viewport_size({"width": window[0], "height": window[1]})
-    with console(tmp_path, tracker=feed, guide=(scene.plan.colon, scene.navigator())) as (_, address):
+    with console(tmp_path, tracker=feed, guide=scene.guide()) as (_, address):
         page.goto(address)
         expect(page.locator("#direction")).to_contain_text("target")
         assert page.evaluate("document.querySelector('footer').getBoundingClientRect().bottom") <= window[1]
@@ -177,17 +184,17 @@ def test_only_the_consoles_own_page_is_answered(theatre):
 
 def test_a_browser_that_never_paints_holds_up_nothing_and_a_bad_command_changes_nothing(theatre):
     with connect(theatre.address.replace("http", "ws") + "socket", proxy=None) as client:
-        wait_until(lambda: theatre.screen.procedure.frames > 30)
+        wait_until(lambda: theatre.screen.analysed > 30)
         client.send(json.dumps({"kind": "sensitivity", "value": 99}))
         messages = []
         with pytest.raises(ConnectionClosed):
             messages.extend(iter(client.recv, None))
     assert len(messages) <= 3
-    assert theatre.screen.examination.sensitivity == 0
+    assert theatre.screen.procedure.sensitivity == 0
 
 
 def test_the_newest_frame_wins_when_the_detector_is_slower_than_the_source(tmp_path, monkeypatch):
-    burst, seen, see = threading.Event(), [], Procedure.see
+    burst, seen, see = threading.Event(), [], haustra.Pipeline.process
 
     def feed(live):
         yield Frame(0, live.now_s(), RgbPicture(polyp_view()))
@@ -197,7 +204,9 @@ def test_the_newest_frame_wins_when_the_detector_is_slower_than_the_source(tmp_p
         live.stop.wait()
 
     monkeypatch.setattr(
-        Procedure, "see", lambda *given: (seen.append(given[1].index), burst.wait(), see(*given))[-1]
+        haustra.Pipeline,
+        "process",
+        lambda *given: (seen.append(given[1].index), burst.wait(), see(*given))[-1],
     )
     with console(tmp_path, feed):
         wait_until(lambda: 99 in seen)
@@ -229,7 +238,7 @@ def test_poses_over_openigtlink_are_all_recorded_on_the_procedures_clock(tmp_pat
                     )
                 )
                 time.sleep(0.02)
-            wait_until(lambda: len(list(open_saved(screen.folder).events("poses"))) >= 40)
+            wait_until(lambda: len(list(open_record(screen.folder).events("poses"))) >= 40)
     recording = haustra.read_recording(haustra.report(screen.folder).folder)
     assert recording.position_mm[:40, 0, 0].tolist() == list(range(40))
     assert 0 <= recording.time_s[0] < recording.time_s[39] <= screen.now_s()
@@ -256,21 +265,24 @@ def test_a_killed_procedure_opens_with_its_video_and_findings(long_clip, tmp_pat
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        wait_until(lambda: open_saved(tmp_path / "procedure-1").examination.time_s > 3)
+        wait_until(lambda: open_record(tmp_path / "procedure-1").procedure.time_s > 3)
         process.send_signal(signal.SIGKILL)
     assert "1 finding" in cli("review", tmp_path / "procedure-1", "--no-browser").stdout
     assert "Partial" in (tmp_path / "procedure-1/report.html").read_text(encoding="utf-8")
     assert len(decoded(tmp_path / "procedure-1/video.mp4")) > 5
 
 
-def test_a_full_disk_stops_the_recording_but_not_the_console(long_clip, tmp_path, cli):
+def test_a_full_disk_stops_the_recording_but_not_the_console_and_is_an_error_at_the_end(
+    long_clip, tmp_path, cli
+):
     def shrink_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (120_000, 120_000))
 
     options = {"preexec_fn": shrink_the_disk, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}}
-    done = cli("live", "--video", long_clip, "--out", tmp_path, "--no-browser", **options)
+    done = cli("live", "--video", long_clip, "--out", tmp_path, "--no-browser", status=1, **options)
     assert done.stderr.count("Recording has stopped") == 1
-    assert "Partial" in done.stdout
+    assert "the record is not whole" in done.stderr
+    assert "Partial" in cli("review", tmp_path / "procedure-1", "--no-browser").stdout
 
 
 def test_a_recorded_files_findings_are_reviewed_into_labels(long_clip, tmp_path, page):
@@ -287,20 +299,82 @@ def test_a_recorded_files_findings_are_reviewed_into_labels(long_clip, tmp_path,
     expect(page.locator(".verdict")).to_have_text("To review")
     page.keyboard.press("PageDown")
     expect(page.locator(".verdict")).to_have_text("✓ Confirmed")
+    page.keyboard.press("c")
+    expect(page.locator("#withdrawal")).to_contain_text("0:0")
     page.dblclick("#finish")
     thread.join()
+    page.goto(reported[0].report.as_uri())
+    assert "Confirmed" in page.inner_text(".card")
+    assert "from the cecum" in page.inner_text(".course")
     assert reported[0].labelled_pictures == haustra.report(result.folder).labelled_pictures == 1
 
 
 def test_the_demo_finds_its_polyps_and_warns_of_the_target_that_has_none(tmp_path, page):
-    exam = (reported := haustra.demo(tmp_path, on_ready=None)).examination
-    places = [entry.place for entry in exam.entries.values()]
+    procedure = (reported := haustra.demo(tmp_path, on_ready=None)).procedure
+    places = [procedure.place(finding) for finding in reported.summary.findings]
     assert [place.target for place in places if place.target] == ["target 3", "target 1"]
     assert all(min(abs(place.arc_mm - polyp.arc_mm) for place in places) < 30 for polyp in Scene().polyps)
-    assert [target.name for target in exam.missed_targets] == ["target 2"]
-    page.goto((reported.folder / "report.html").as_uri())
+    assert len(procedure.missed_targets) == 3
+    review = ReviewConsole(reported)
+    for finding in reported.summary.findings:
+        review.handle(haustra.Verdict(finding.id, "confirmed"))
+    assert [target.name for target in haustra.report(reported.folder).procedure.missed_targets] == [
+        "target 2"
+    ]
+    page.goto(reported.report.as_uri())
     assert "Synthetic" in page.inner_text(".notice")
     assert page.locator(".course circle.missed").count() == 1
     if len(places) == 4:
         pytest.xfail("The shipped model makes one false finding on the drawn wall.")
     assert len(places) == 3
+
+
+def test_a_recording_with_recorded_poses_gives_what_live_gives_when_that_drops_no_frame(tmp_path):
+    scene = Scene()
+    views = [*map(polyp_view, range(12)), *[menu()[:480, :552]] * 45, *map(other_polyp_view, range(12))]
+    video = write_video(tmp_path / "case.mp4", views, times_ms=range(0, 6900, 100))
+    poses = scene.recording.frames(slice(0, None, 4))
+    write_recording(
+        tmp_path / "poses.csv", replace(poses, time_s=0.5 + np.arange(len(poses)) / 30).frames(slice(200))
+    )
+    write_pairs(
+        tmp_path / "points.csv",
+        "abcd",
+        corners := 100 * np.eye(4)[:, :3],
+        transform_points(scene.ct_from_tracker, corners),
+    )
+    (offline,) = haustra.detect(
+        video, tmp_path, tracker=tmp_path / "poses.csv", plan=PLAN, registration=tmp_path / "points.csv"
+    )
+
+    def patient(live):
+        for frame in live.paced(open_source(video).frames()):
+            yield frame
+            wait_until(lambda time_s=frame.time_s: live.picture.value and live.picture.value.time_s == time_s)
+
+    guide = TrackingOptions.of(tmp_path / "poses.csv", PLAN, tmp_path / "points.csv", ()).guide()
+    with console(tmp_path, patient, tracker_feed(str(tmp_path / "poses.csv"), (), str(video)), guide) as (
+        screen,
+        _,
+    ):
+        wait_until(lambda: screen.procedure.end)
+    live = haustra.report(screen.folder)
+    assert [bool(row["segment"]) for row in rows(live.folder / "findings.csv")] == [True, True]
+    for name in ("detections.csv", "findings.csv", "recording.csv", "findings/1-plain.jpg"):
+        assert (live.folder / name).read_bytes() == (offline.folder / name).read_bytes()
+    assert live.summary.hidden_frames == offline.summary.hidden_frames == 45
+    assert haustra.read_recording(live.folder).time_s[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"tracker": "poses.csv", "model": "colon.model"}, "--model applies only with --video"),
+        ({"video": "a.mp4", "registration": "points.csv"}, "--registration applies only with --plan"),
+        ({"video": "a.mp4", "sensors": ["1"]}, "--sensor applies only with --tracker"),
+        ({"video": "a.mp4", "delay_s": 0.1}, "--delay applies only with --tracker"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_an_error(tmp_path, options, cause):
+    with pytest.raises(haustra.HaustraError, match=cause):
+        haustra.live(tmp_path, **options)

@@ -3,32 +3,53 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from haustra.detection import reidentification
 from haustra.detection.boxes import Detections
-from haustra.detection.detector import Sighting
+from haustra.detection.reidentification import Descriptor
+from haustra.detection.result import FrameResult
 from haustra.detection.tracker import PEAK_FADES_S, Tracker
 from haustra.evaluation.events import Events
 from haustra.labels.footage import Interval
-from haustra.video.field import NO_FIELD
+from haustra.video.field_of_view import NO_FIELD_OF_VIEW
 from haustra.video.picture import Frame
 
-PICTURE = SimpleNamespace(size=(1000, 1000))
+PICTURE = SimpleNamespace(size=(1000, 1000), view=lambda region, size: np.zeros((*size[::-1], 3), np.uint8))
 RATES = [6, 25, 60]
+LOOKS = {}
 
 
-def sightings(spans, rate_hz, duration_s=12):
-    """Each span is a box's start and end in seconds, its left edge, and its score."""
+@pytest.fixture(autouse=True)
+def given_looks(monkeypatch):
+    """These tests are about the rules. test_reidentification.py has real images."""
+    monkeypatch.setattr(
+        reidentification,
+        "describe_polyp",
+        lambda hit: Descriptor(LOOKS[hit.result.frame.index][hit.box], np.zeros(3)),
+    )
+    monkeypatch.setattr(reidentification, "describe_wall", lambda hit: Descriptor(np.eye(16)[7], np.zeros(3)))
+
+
+def results(spans, rate_hz, duration_s=12):
+    """Each span is a box's start and end in seconds, its left edge, its score, and which polyp it looks like.
+
+    Spans that name no polyp all look different.
+    """
+    looks = {span: np.eye(16)[span[4] if len(span) > 4 else 8 + number] for number, span in enumerate(spans)}
     for index in range(duration_s * rate_hz):
         now = [span for span in spans if span[0] <= index / rate_hz < span[1]]
-        xyxy = np.array([[left, 400, left + 100, 500] for *_, left, _ in now], float).reshape(-1, 4)
+        xyxy = np.array([[span[2], 400, span[2] + 100, 500] for span in now], float).reshape(-1, 4)
         boxes = Detections(xyxy, np.array([span[3] for span in now]), np.zeros(len(now), int))
-        yield Sighting(Frame(index, index / rate_hz, PICTURE), NO_FIELD, boxes, True)
+        result = FrameResult(Frame(index, index / rate_hz, PICTURE), NO_FIELD_OF_VIEW, boxes)
+        LOOKS[index] = [looks[span] for span in now]
+        yield result
 
 
-def findings(spans, rate_hz):
+def findings(spans, rate_hz, verdict=""):
+    """`verdict` is given to the first finding as soon as there is one."""
     tracker = Tracker(0.5, ["polyp"])
-    for sighting in sightings(spans, rate_hz):
-        tracker.update(sighting)
-        tracker.ended()
+    tracker.verdicts[1] = verdict
+    for result in results(spans, rate_hz):
+        tracker.update(result)
     return tracker.findings
 
 
@@ -38,8 +59,8 @@ def test_a_one_frame_flicker_is_no_finding(rate_hz):
 
 
 @pytest.mark.parametrize("rate_hz", RATES)
-def test_a_polyp_that_leaves_for_a_moment_and_comes_back_elsewhere_stays_one(rate_hz):
-    (finding,) = findings([(1, 2, 100, 0.6), (3.5, 5, 800, 0.9)], rate_hz)
+def test_a_polyp_that_leaves_and_comes_back_elsewhere_stays_one(rate_hz):
+    (finding,) = findings([(1, 2, 100, 0.6, 0), (3.5, 5, 800, 0.9, 0)], rate_hz)
     assert (finding.first_s, finding.last_s, finding.best_s) == pytest.approx(
         (1, 5 - 1 / rate_hz, 3.5), abs=0.03
     )
@@ -47,13 +68,40 @@ def test_a_polyp_that_leaves_for_a_moment_and_comes_back_elsewhere_stays_one(rat
 
 
 @pytest.mark.parametrize("rate_hz", RATES)
-@pytest.mark.parametrize("second", [(1, 2, 800, 0.7), (1.5, 3, 800, 0.7), (6, 7, 100, 0.7)])
-def test_polyps_seen_together_or_long_apart_are_two(rate_hz, second):
-    assert len(findings([(1, 2, 100, 0.9), second], rate_hz)) == 2
+@pytest.mark.parametrize(
+    "second", [(1, 2, 800, 0.7, 0), (1.5, 3, 800, 0.7, 0), (2.6, 4, 100, 0.7), (6, 7, 100, 0.7)]
+)
+def test_polyps_that_are_seen_together_or_look_different_are_two(rate_hz, second):
+    assert len(findings([(1, 2, 100, 0.9, 0), second], rate_hz)) == 2
+
+
+def test_a_polyp_that_comes_back_later_is_one_finding_with_two_appearances():
+    first, other = findings([(1, 2, 100, 0.9, 0), (4, 5, 100, 0.9), (8, 9, 700, 0.9, 0)], 25)
+    assert (first.appearances, other.appearances) == (((1, 1.96), (8, 8.96)), ((4, 4.96),))
+
+
+@pytest.mark.parametrize("rate_hz", RATES)
+@pytest.mark.parametrize("verdict", ["confirmed", "dismissed"])
+@pytest.mark.parametrize("second", [(2, 4, 170, 0.9), (2.2, 4, 100, 0.9), (3, 4, 800, 0.9)])
+def test_a_verdict_never_passes_to_another_polyp(rate_hz, verdict, second):
+    judged, _ = findings([(1, 2, 100, 0.9), second], rate_hz, verdict)
+    assert judged.last_s < 2
+
+
+def test_no_track_goes_on_across_a_gap_in_the_video():
+    tracker = Tracker(0.5)
+    for result in results([(1, 2, 100, 0.9), (6, 7, 100, 0.9)], 25):
+        if not 2 <= result.frame.time_s < 6:
+            tracker.update(result)
+    assert [(finding.first_s, finding.last_s) for finding in tracker.findings] == [(1, 1.96), (6, 6.96)]
+
+
+def test_a_dismissed_finding_takes_no_box_once_it_has_left_the_view():
+    assert len(findings([(1, 2, 100, 0.9, 0), (3, 4, 100, 0.9, 0)], 25, "dismissed")) == 2
 
 
 def test_of_two_that_appear_together_the_one_seen_first_is_the_polyp_that_came_back():
-    spans = [(1, 2, 100, 0.9), (3, 3.5, 800, 0.95), (2.8, 3, 100, 0.3), (3, 5, 100, 0.6)]
+    spans = [(1, 2, 100, 0.9, 0), (3, 3.5, 800, 0.95, 0), (2.8, 3, 100, 0.3, 0), (3, 5, 100, 0.6, 0)]
     assert [finding.last_s for finding in findings(spans, 25)] == [4.96, 3.48]
 
 
@@ -65,10 +113,9 @@ def test_weak_boxes_keep_a_finding_alive_but_start_none():
 def counted(spans, rate_hz, duration_s=12):
     """The time and track of each box that counts."""
     tracker = Tracker(0.5)
-    for sighting in sightings(spans, rate_hz, duration_s):
-        for track in tracker.update(sighting).values():
-            yield sighting.frame.time_s, track
-        tracker.ended()
+    for result in results(spans, rate_hz, duration_s):
+        for track in tracker.update(result).values():
+            yield result.frame.time_s, track
 
 
 @pytest.mark.parametrize("rate_hz", RATES)
@@ -100,10 +147,10 @@ def test_a_live_screen_shows_no_briefer_flicker(rate_hz):
 
 
 def test_a_weak_box_over_a_whole_fold_does_not_take_over_a_polyps_track():
-    tracker, seen = Tracker(0.5), list(sightings([(0, 1, 100, 0.9), (1, 2, 100, 0.3)], 25, 2))
-    for sighting in seen[25:]:
-        sighting.boxes.xyxy[:] = [0, 100, 500, 800]
-    assert [bool(tracker.update(sighting)) for sighting in seen] == [True] * 25 + [False] * 25
+    tracker, seen = Tracker(0.5), list(results([(0, 1, 100, 0.9), (1, 2, 100, 0.3)], 25, 2))
+    for result in seen[25:]:
+        result.boxes.xyxy[:] = [0, 100, 500, 800]
+    assert [bool(tracker.update(result)) for result in seen] == [True] * 25 + [False] * 25
 
 
 def test_events_count_polyps_caught_how_soon_and_alarms_a_clear_minute():
@@ -114,7 +161,7 @@ def test_events_count_polyps_caught_how_soon_and_alarms_a_clear_minute():
         Interval(video, "polyp", 50, 60),
     ]
     spans = [(2, 11, 100, 0.9), (20, 21, 100, 0.6), (30, 31, 100, 0.9), (45, 46, 100, 0.9)]
-    events = Events.of(stretches, [(each.frame, each.boxes) for each in sightings(spans, 25, 60)], [0.5, 0.8])
+    events = Events.of(stretches, [(each.frame, each.boxes) for each in results(spans, 25, 60)], [0.5, 0.8])
     for threshold, alarms in ((0.5, 4), (0.8, 2)):
         figures = {name: figure(np.ones(3)) for name, figure in events.statistics(threshold).items()}
         expected = {

@@ -11,7 +11,7 @@ from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.splits import find_leaks, split
 from haustra.labels.types import Labels
-from haustra.training.ivy.material import gather
+from haustra.training.ivy.data.dataset import gather
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,8 @@ def test_a_tree_gives_a_result_each_an_index_and_a_status_that_tells_of_the_bad_
 
 
 def test_an_input_of_the_same_name_in_a_later_run_overwrites_nothing(tmp_path, clip):
-    tree = archive(tmp_path, clip, ["a/case.mp4", "b/case.mp4"])
+    tree = archive(tmp_path, clip, ["a/case.mp4"])
+    write_video(tree / "b/case.mp4", [polyp_view()] * 4)
     names = [haustra.detect(tree / folder, tmp_path / "out", video=False)[0].name for folder in "abba"]
     assert names == ["case", "case-2", "case-2", "case"]
 
@@ -78,8 +79,12 @@ def test_only_what_changed_is_done_again_and_results_are_never_inputs(tmp_path, 
     haustra.detect(tree, out)
     first = stamps(out)
     write_video(tree / "b.mp4", [polyp_view()] * 4)
-    assert [result.summary.frames for result in haustra.detect(tree, out)] == [20, 4]
-    assert stamps(out)["a"] == first["a"]
+    os.utime(tree / "a.mp4", (0, 0))
+    assert [(result.name, result.summary.frames) for result in haustra.detect(tree, out)] == [
+        ("a", 20),
+        ("b-2", 4),
+    ]
+    assert stamps(out).items() > first.items()
     haustra.detect(tree / "a.mp4", out, min_score=0.2)
     assert stamps(out)["a"] != first["a"]
 
@@ -90,7 +95,10 @@ def test_a_rerun_after_a_kill_ends_as_a_clean_run_does(tmp_path, clip):
     command = [sys.executable, "-m", "haustra", "detect", tree, "--out", tmp_path / "killed"]
     with subprocess.Popen(command, start_new_session=True) as process:
         wait_until(
-            lambda: stamps(tmp_path / "killed") and any(tmp_path.glob("killed/*/.unfinished-*/annotated.mp4"))
+            lambda: (
+                stamps(tmp_path / "killed")
+                and any(tmp_path.glob("killed/*/.unfinished-*/draft/annotated.mp4"))
+            )
         )
         os.killpg(process.pid, signal.SIGKILL)
     assert len(stamps(tmp_path / "killed")) < 5

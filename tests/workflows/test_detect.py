@@ -5,17 +5,14 @@ import av
 import cv2
 import numpy as np
 import pytest
-from footage import FIELD, NAME, clear_view, decoded, menu, polyp_view, rows, screen, write_video
+from footage import FIELD, NAME, clear_view, colour_bars, decoded, menu, polyp_view, rows, screen, write_video
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import haustra
 from haustra.detection.boxes import ious
 from haustra.errors import HaustraError
-from haustra.video.field import find_field
-from haustra.video.images import read_image
-from haustra.video.picture import Frame, RgbPicture
-from haustra.video.sources import open_source
+from haustra.pages.text import result_lines
 
 POLYP_FRAMES = range(25, 45)
 
@@ -79,12 +76,52 @@ def test_listing_weak_boxes_changes_no_finding(result, recording, tmp_path):
 
 
 def test_no_polyp_gives_an_empty_result_of_the_usual_shape(tmp_path):
-    (empty,) = haustra.detect(write_video(tmp_path / "a.mp4", [0 * menu()] * 3), tmp_path / "out")
+    (empty,) = haustra.detect(write_video(tmp_path / "a.mp4", [clear_view()] * 3), tmp_path / "out")
     assert (empty.findings, empty.summary.frames) == ([], 3)
     assert (
         empty.folder / "detections.csv"
     ).read_text() == "frame,time_s,file,x1,y1,x2,y2,score,label,track\n"
     assert "No polyp was found" in (empty.folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("video", [True, False])
+@pytest.mark.parametrize("picture", [0 * menu(), 0 * menu() + np.uint8([0, 0, 200]), colour_bars()])
+def test_a_recording_with_no_endoscopy_is_said_to_hold_none(tmp_path, picture, video):
+    (empty,) = haustra.detect(write_video(tmp_path / "a.mp4", [picture] * 20), tmp_path / "out", video=video)
+    (line,) = result_lines(empty.summary, empty.folder, 9)
+    page = (empty.folder / "report.html").read_text(encoding="utf-8")
+    assert [
+        "no endoscopy" in each and "No polyp" not in each and "0 find" not in each for each in (line, page)
+    ] == [True] * 2
+
+
+def test_another_systems_boxes_are_tracked_and_pictured(recording, tmp_path, cli):
+    lines = [
+        f"{frame / 25},500,200,600,300,0.8,{name}"
+        for frame in range(10, 20)
+        for name in ("polyp", "instrument")
+    ]
+    (tmp_path / "boxes.csv").write_text("\n".join(["time_s,x1,y1,x2,y2,score,label", *lines]))
+    done = cli("detect", recording, "--detections", tmp_path / "boxes.csv", "--out", tmp_path)
+    (finding,) = haustra.Summary.read(tmp_path / "case").findings
+    assert (finding.first_frame, finding.last_frame, finding.best_xyxy) == (10, 19, (500, 200, 600, 300))
+    assert (tmp_path / "case/findings/1.jpg").exists() and "left out" in done.stderr
+
+
+def test_a_models_instrument_is_listed_and_is_no_finding(recording, tmp_path):
+    detector = haustra.Detector(
+        lambda rgb: [[9, 9, 99, 99, 0.9, 1], [9, 9, 90, 90, 0.8, 0]], class_names=["polyp", "instrument"]
+    )
+    (result,) = haustra.detect(recording, tmp_path, model=detector, video=False)
+    assert {finding.label for finding in result.findings} == {"polyp"}
+    assert {row["label"] for row in rows(result.folder / "detections.csv")} == {"polyp", "instrument"}
+
+
+def test_a_bug_of_ours_is_never_laid_to_the_users_file(recording, tmp_path, monkeypatch):
+    monkeypatch.setattr(haustra.Detector, "detect", lambda *_: 1 / 0)
+    (failed,) = haustra.detect(recording, tmp_path)
+    assert "a bug of its own (ZeroDivisionError" in failed.error
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_is_stills_or_with_a_rate_a_video_and_names_stay_text(tmp_path, page):
@@ -137,16 +174,6 @@ def test_a_person_is_hidden_but_analysed(tmp_path):
     assert (seen.summary.frames, seen.summary.hidden_frames) == (6, 3)
 
 
-def test_under_one_real_frame_in_a_hundred_is_hidden(data):
-    detector, shown = haustra.Detector(), []
-    for path in sorted((data / "video/val").glob("*/*.jpg"))[::2]:
-        frame = Frame(0, 0.0, RgbPicture(read_image(path)))
-        shown.append(detector.see(frame, find_field(frame.picture), 1.0).is_colon)
-    for path in (data / "video/clips").glob("*.mp4"):
-        shown += [seen.is_colon for seen in detector.scan(open_source(path).frames(), True, 1.0)]
-    assert np.mean(shown) > 0.99
-
-
 def test_a_real_polyp_that_enters_the_view_is_one_finding(data, tmp_path):
     (real,) = haustra.detect(data / "video/clips/polyp-enters-view.mp4", tmp_path)
     polyp, *others = real.findings
@@ -162,6 +189,8 @@ def test_a_real_polyp_that_enters_the_view_is_one_finding(data, tmp_path):
         ({"device": "cuda"}, "no device 'cuda'"),
         ({"model": __file__}, "not a model"),
         ({"min_score": 2}, "from 0 to 1"),
+        ({"fps": 25}, "only to folders"),
+        ({"plan": "plan"}, "only with --tracker"),
     ],
 )
 def test_a_bad_option_is_an_error_and_never_a_fallback(recording, tmp_path, options, cause):

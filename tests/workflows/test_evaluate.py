@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from footage import clear_view, polyp_view, write_stills, write_video
+from footage import clear_view, other_polyp_view, polyp_view, write_stills, write_video
 from labelled_sets import BOX, put
 
 import haustra
@@ -42,7 +42,9 @@ def test_detections_of_an_unknown_image_are_refused(labels, tmp_path):
 
 def test_a_sheet_of_times_alone_gives_event_figures_from_a_model_or_from_detections(tmp_path):
     polyp, clear = [polyp_view(step) for step in range(10)], [0 * clear_view()] * 75
-    video = write_video(tmp_path / "case.mp4", clear[:25] + polyp + clear + polyp + clear[:30])
+    video = write_video(
+        tmp_path / "case.mp4", clear[:25] + polyp + clear + [*map(other_polyp_view, range(10))] + clear[:30]
+    )
     (tmp_path / "times.csv").write_text(
         "video,start,end,label\ncase,0.8,1.6,polyp\ncase,2,3,polyp\ncase,3,6,clear\n"
     )

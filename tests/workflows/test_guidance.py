@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from haustra.geometry.registration import register_points
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.slicer import SlicerLink
 from haustra.scope.formats.plain import write_recording
-from haustra.scope.igtl_server import IgtlServer
+from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.scope.reading import read_recording
 from haustra.workflows.navigate import navigate
 from haustra.workflows.plan import plan
@@ -186,3 +187,33 @@ def test_slicer_gets_the_tip_and_the_colon_in_ras():
     )
     assert np.array(received["HaustraColon"].positions) == pytest.approx(fix.colon_mm * [-1, -1, 1], abs=0.01)
     assert fix.segment in received["HaustraState"].string
+
+
+def test_a_live_run_that_is_killed_keeps_its_poses_and_its_folder(navigated, tmp_path):
+    sent = list(read_recording(navigated[0] / "run").frames(slice(40)))
+    with IgtlServer(0, patience_s=30) as server:
+        address, saved = f"igtl://127.0.0.1:{server.port}", tmp_path / "recording.csv"
+        command = [
+            sys.executable,
+            "-m",
+            "haustra",
+            "navigate",
+            navigated[0] / "plan",
+            address,
+            "--out",
+            tmp_path,
+        ]
+        with subprocess.Popen(command) as process:
+            server.wait_for_client()
+            for poses in sent:
+                server.send(pose_messages(poses, poses.time_s))
+            while process.poll() is None and (
+                not saved.exists() or saved.read_text().count("reference,") < 80
+            ):
+                time.sleep(0.05)
+            process.kill()
+    np.testing.assert_allclose(
+        read_recording(tmp_path).position_mm[:39], [each.position_mm for each in sent[:39]], atol=1e-3
+    )
+    with pytest.raises(HaustraError, match="would be replaced"):
+        navigate(navigated[0] / "plan", address, tmp_path)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from haustra.cli.detect import MOST_LISTED, Device, ModelFile
+from haustra.cli.detect import EXIT_PARTIAL, MOST_LISTED, Delay, Device, Landmarks, ModelFile, PlanFolder
 from haustra.cli.shape import Sensors
 
 if TYPE_CHECKING:
@@ -19,13 +19,12 @@ Port = Annotated[
 
 
 def _tell(reported: "Reported") -> None:
-    from haustra.pages.text import result_lines
+    from haustra.pages.text import result_lines, target_lines
 
-    print(*result_lines(reported.summary, reported.folder, MOST_LISTED), sep="\n")
-    for target in reported.examination.missed_targets:
-        print(f"Passed {target.name}, and nothing was seen.")
+    print(*result_lines(reported.summary, reported.report, MOST_LISTED), sep="\n")
+    print(*target_lines(reported.procedure), sep="", end="")
     if reported.labelled_pictures:
-        print(f"{reported.labelled_pictures} labelled pictures: {reported.folder / 'labels' / 'labels.json'}")
+        print(f"{reported.labelled_pictures} labelled images: {reported.folder / 'labels' / 'labels.json'}")
 
 
 def live(
@@ -34,21 +33,25 @@ def live(
         str | None,
         Option(metavar="SOURCE", help="/dev/video0, dshow:video=NAME, avfoundation:0, a URL or a file."),
     ] = None,
-    tracker: Annotated[str | None, Option(metavar="SOURCE", help="igtl://HOST:PORT, or a recording.")] = None,
-    plan: Annotated[Path | None, Option(metavar="DIR", help="The folder that `haustra plan` wrote.")] = None,
-    registration: Annotated[
-        Path | None, Option(metavar="FILE", help="Points in the tracker and in the CT.")
+    video_size: Annotated[
+        str | None, Option(metavar="WIDTHxHEIGHT", help="To ask of a capture device.")
     ] = None,
+    video_rate: Annotated[float | None, Option(metavar="N", help="Frames a second, likewise.")] = None,
+    video_format: Annotated[str | None, Option(metavar="NAME", help="A pixel format, such as mjpeg.")] = None,
+    tracker: Annotated[str | None, Option(metavar="SOURCE", help="igtl://HOST:PORT, or a recording.")] = None,
+    plan: PlanFolder = None,
+    registration: Landmarks = None,
     sensors: Sensors = None,
-    delay: Annotated[
-        float, Option(metavar="SECONDS", help="How much later than its pose a picture arrives.")
-    ] = 0.0,
+    delay: Delay = 0.0,
     model: ModelFile = None,
     device: Device = "cpu",
     port: Port = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
 ) -> None:
-    """Run the console, and record the procedure."""
+    """Run the console, and record the procedure.
+
+    The exit status is 1 if the record could not be written whole, and 3 if something else was lost.
+    """
     from haustra.console.showing import open_in_browser
     from haustra.workflows.live import live
 
@@ -59,9 +62,12 @@ def live(
 
     reported = live(
         out, video=video, tracker=tracker, plan=plan, registration=registration, sensors=sensors or (),
-        delay_s=delay, model=model, device=device, port=port, on_ready=on_ready,
+        delay_s=delay, model=model, device=device, port=port, on_ready=on_ready, video_size=video_size,
+        video_rate=video_rate, video_format=video_format,
     )  # fmt: skip
     _tell(reported)
+    if reported.summary.partial:
+        raise typer.Exit(EXIT_PARTIAL)
 
 
 def review(

@@ -1,6 +1,7 @@
-"""A procedure in real time: its threads, its one clock, and its health."""
+"""A pipeline in real time: its threads, its one clock, and its health."""
 
 import math
+import queue
 import threading
 import time
 from collections import deque
@@ -11,82 +12,96 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from haustra.console.base import Command, Console, Finish, JpegFrame, Seek
 from haustra.console.latest import Latest
-from haustra.console.screen import Command, Finish, Picture, Screen, Seek
-from haustra.procedure.record import VIDEO_RATE_HZ, Event
-from haustra.procedure.stages import Procedure, Seen, Shown
+from haustra.detection.result import FrameResult
+from haustra.errors import explained
+from haustra.procedure.events import End, Health, StoredTip
+from haustra.procedure.pipeline import Event, Pipeline
+from haustra.procedure.recorder import TICK_S, Recorder
 from haustra.progress import log
 from haustra.scope.recording import Poses
 from haustra.video.picture import Frame
+from haustra.video.redaction import Redacted
 
+VIDEO_RATE_HZ = 30
 SILENT_FOR_S = 0.6  # With the page's own delay, a failure shows within a second.
-TICK_S = 0.5
-FROZEN_LEVELS = 0.4  # The mean change, of 255, under which a picture is the same one. Sensor noise is over 1.
+FROZEN_LEVELS = 0.4  # The mean change, of 255, under which an image is the same one. Sensor noise is over 1.
+MOST_WAITING = 128  # Events. If the disk hangs, the detector stalls and says so, and memory stays bounded.
+LATE_S = 0.05  # A frame that has waited this long is left out of the video, if a newer one is waiting.
 
-Timed = TypeVar("Timed", Frame, Poses)
-Feed = Callable[["Live"], Iterable[Timed]]
+TimedInput = TypeVar("TimedInput", Frame, Poses)
+Feed = Callable[["LiveConsole"], Iterable[TimedInput]]
 
 
-class Live(Screen):
+class LiveConsole(Console):
+    """The detector takes the newest frame, and the recorder has a thread of its own, so lag cannot grow."""
+
     is_live = True
 
-    def __init__(self, procedure: Procedure, video: Feed[Frame] | None, tracker: Feed[Poses] | None) -> None:
-        super().__init__(procedure.record.folder, procedure.examination, procedure.lock)
-        self.procedure, self._video, self._tracker = procedure, video, tracker
-        self.received = 0
+    def __init__(
+        self, pipeline: Pipeline, recorder: Recorder, video: Feed[Frame] | None, tracker: Feed[Poses] | None
+    ) -> None:
+        super().__init__(recorder.folder, recorder.procedure, recorder.lock)
+        self.pipeline, self.recorder, self._video, self._tracker = pipeline, recorder, video, tracker
+        self.received = self.analysed = 0
         self.latencies_s: deque[float] = deque(maxlen=10_000)
         """From a frame's arrival to its boxes, for the latest frames."""
-        self._frames, self._seen = Latest[tuple[Frame, float]](), Latest[Seen]()
+        self.damage = ""
+        """What a source has lost."""
+        self.video_fault = ""
+        """Why a device or a stream gives no picture."""
+        self._frames = Latest[tuple[Frame, float]]()
+        self._events = queue.Queue[tuple[Event, float]](MOST_WAITING)
         self._started = time.monotonic()
-        self._frame_s = self._boxes_s = self._pose_s = self._moved_s = self._shown_s = -math.inf
+        self._frame_s = self._boxes_s = self._pose_s = self._moved_s = self._queued_s = -math.inf
         self._glance: np.ndarray | None = None
-        self._faults: set[str] = set()
+        self._errors: list[str] = []
+        pipeline.sinks.append(self._queue)
+        recorder.on_image = self._show
 
     def now_s(self) -> float:
         return time.monotonic() - self._started
 
-    def paced(self, items: Iterable[Timed]) -> Iterator[Timed]:
-        """A recording, at its own rate and on this clock."""
-        offset_s = None
+    def paced(self, items: Iterable[TimedInput]) -> Iterator[TimedInput]:
+        """A recording, with each item at its own time."""
         for item in items:
-            offset_s = self.now_s() - item.time_s if offset_s is None else offset_s
-            if self.stop.wait(max(item.time_s + offset_s - self.now_s(), 0)):
+            if self.stop.wait(max(item.time_s - self.now_s(), 0)):
                 return
-            yield replace(item, time_s=item.time_s + offset_s)
+            yield item
 
     def run(self) -> None:
         """Until every source has ended, which only files do, or until `stop` is set."""
-        sources = [
-            self._thread(read)
-            for feed, read in ((self._video, self._read_video), (self._tracker, self._read_poses))
-            if feed
-        ]
-        stages = [self._thread(stage) for stage in (self._detect, self._present) if self._video]
-        health = None
+        self._started = time.monotonic()
+        feeds = ((self._video, self._read_video), (self._tracker, self._read_poses))
+        sources = [self._thread(read) for feed, read in feeds if feed]
+        detecting, recording, health = self._thread(self._detect), self._thread(self._record), None
         try:
             while not self.stop.wait(TICK_S) and any(source.is_alive() for source in sources):
-                self.procedure.tick(self.now_s())
+                self.recorder.sync()
                 if health != (health := self.health()):
-                    self.procedure.emit("health", self.now_s(), health=health)
+                    self.pipeline.emit(Health(health, time_s=round(self.now_s(), 4)))
         finally:
             self.stop.set()
-            for thread in (*stages, *sources):
+            end_s = round(self.now_s(), 4)
+            for thread in (*sources, detecting):
                 thread.join(3)
-            self.procedure.end(self.now_s())
+            self.pipeline.emit(End(" ".join([self.damage, *self._errors[:1]]).strip(), time_s=end_s))
+            recording.join()
 
     def _thread(self, work: Callable[[], None]) -> threading.Thread:
         thread = threading.Thread(target=self._attempt, args=[work], daemon=True)
         thread.start()
         return thread
 
-    def _attempt(self, work: Callable[..., None], *arguments: object) -> None:
-        """A stage that fails on one frame goes on with the next. Its silence shows as its health."""
+    def _attempt(self, work: Callable[..., object], *arguments: object) -> None:
+        """A stage that fails on one frame goes on with the next. The record then says that it is partial."""
         try:
             work(*arguments)
         except Exception as error:
-            if (fault := str(error) or type(error).__name__) not in self._faults and len(self._faults) < 20:
-                self._faults.add(fault)
-                log.error("Error: %s", fault)
+            if (message := explained(error)) not in self._errors and len(self._errors) < 20:
+                self._errors.append(message)
+                log.error("Error: %s", message)
 
     def _read_video(self) -> None:
         assert self._video
@@ -100,64 +115,67 @@ class Live(Screen):
         for poses in self._tracker(self):
             if poses.working.any():
                 self._pose_s = self.now_s()
-            self._attempt(self.procedure.follow, poses)
+            self._attempt(self.pipeline.process_poses, poses)
 
     def _detect(self) -> None:
         def analyse(frame: Frame, arrived_s: float) -> None:
-            self._seen.put(self.procedure.see(frame))
+            self.pipeline.process(frame)
             self._boxes_s = self.now_s()
             self.latencies_s.append(self._boxes_s - arrived_s)
+            self.analysed += 1
 
         known = None
-        while not self.stop.is_set():
+        while not self.stop.is_set() or self._frames.value is not known:
             if newest := self._frames.after(known, TICK_S):
                 self._attempt(analyse, *(known := newest))
 
-    def _present(self) -> None:
-        def present(seen: Seen) -> None:
-            shown = self.procedure.show(seen)
-            self._watch(shown)
-            self.picture.put(Picture.of(shown))
-            self.procedure.keep(shown)
+    def _queue(self, event: Event) -> None:
+        if isinstance(event, FrameResult):
+            self._queued_s = event.frame.time_s
+        self._events.put((event, self.now_s()))
 
-        known = None
-        while not self.stop.is_set():
-            if newest := self._seen.after(known, TICK_S):
-                known, time_s = newest, newest.sighting.frame.time_s
-                if time_s - self._shown_s > 0.8 / VIDEO_RATE_HZ:
-                    self._shown_s = time_s
-                    self._attempt(present, newest)
+    def _record(self) -> None:
+        event, shown_s = None, -math.inf
+        while not isinstance(event, End):
+            event, queued_s = self._events.get()
+            with_image = False
+            if isinstance(event, FrameResult):
+                time_s = event.frame.time_s
+                is_late = self.now_s() - queued_s > LATE_S and self._queued_s > time_s
+                if with_image := time_s - shown_s > 0.8 / VIDEO_RATE_HZ and not is_late:
+                    shown_s = time_s
+            self._attempt(self.recorder, event, with_image)
 
-    def _watch(self, shown: Shown) -> None:
-        glance = shown.rgb[::16, ::16].copy()
+    def _show(self, time_s: float, image: Redacted, marks: list[list[int]]) -> None:
+        glance = image.rgb[::16, ::16].copy()
         if (
-            shown.is_hidden
+            image.is_hidden
             or self._glance is None
             or cv2.absdiff(glance, self._glance).mean() > FROZEN_LEVELS
         ):
             self._glance, self._moved_s = glance, self.now_s()
+        self.picture.put(JpegFrame.of(time_s, image.rgb, marks))
 
     def health(self) -> dict[str, str]:
         since_s, health = self.now_s() - SILENT_FOR_S, {}
         if self._video:
-            arriving, analysed = (
-                self._frame_s > since_s,
-                self._boxes_s > min(since_s, self._frame_s - SILENT_FOR_S / 2),
-            )
+            arriving = self._frame_s > since_s
+            analysed = self._boxes_s > min(since_s, self._frame_s - SILENT_FOR_S / 2)
             frozen = analysed and self._moved_s <= since_s
-            health["picture"] = "No picture" if not arriving else "Picture frozen" if frozen else ""
+            no_picture = f"No picture. {self.video_fault}" if self.video_fault else "No picture"
+            health["picture"] = no_picture if not arriving else "Picture frozen" if frozen else ""
             health["detector"] = "Detector stalled" if arriving and self._boxes_s <= since_s else ""
         if self._tracker:
             health["tracker"] = "" if self._pose_s > since_s else "Tracker lost"
-        fault = self.procedure.record.fault
+        fault = self.recorder.fault
         return health | {"recording": fault and f"Not recording: {fault}"}
 
-    def tip(self) -> Event | None:
-        tips = self.examination.course.tips if self.examination.course else ()
-        return tips[-1] if tips and min(self._pose_s, tips[-1]["t"]) > self.now_s() - SILENT_FOR_S else None
+    def tip(self) -> StoredTip | None:
+        tip = self.procedure.path.latest if self.procedure.path else None
+        return tip if tip and min(self._pose_s, tip.time_s) > self.now_s() - SILENT_FOR_S else None
 
-    def obey(self, command: Command) -> None:
+    def handle(self, command: Command) -> None:
         if isinstance(command, Finish):
             self.stop.set()
         elif not isinstance(command, Seek) and not self.stop.is_set():
-            self.procedure.emit(time_s=self.now_s(), **command.model_dump())
+            self.pipeline.emit(replace(command, time_s=round(self.now_s(), 4)))

@@ -17,7 +17,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
-from haustra.console.screen import COMMANDS, Screen
+from haustra.console.base import COMMANDS, Console
 from haustra.errors import HaustraError
 from haustra.pages.render import render_page
 
@@ -38,10 +38,10 @@ _quiet.disabled = True
 
 
 class _Site:
-    def __init__(self, screen: Screen, port: int) -> None:
-        self.screen, self.token = screen, secrets.token_urlsafe(24)
+    def __init__(self, console: Console, port: int) -> None:
+        self.console, self.token = console, secrets.token_urlsafe(24)
         self.hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
-        self.page = render_page("console.html", setup=screen.setup()).encode()
+        self.page = render_page("console.html", setup=console.setup()).encode()
 
     def answer(self, connection: ServerConnection, request: Request) -> Response | None:
         """None lets the WebSocket's handshake go on."""
@@ -60,7 +60,7 @@ class _Site:
             return _response(HTTPStatus.OK, self.page, "text/html; charset=utf-8")
         if re.fullmatch(r"findings/[0-9]{1,9}\.jpg", name):
             with suppress(OSError):
-                return _response(HTTPStatus.OK, (self.screen.folder / name).read_bytes(), "image/jpeg")
+                return _response(HTTPStatus.OK, (self.console.folder / name).read_bytes(), "image/jpeg")
         return _response(HTTPStatus.NOT_FOUND, b"Not found.\n")
 
     def talk(self, connection: ServerConnection) -> None:
@@ -71,7 +71,7 @@ class _Site:
                 if message == PAINTED:
                     room.release()
                 else:
-                    self.screen.obey(COMMANDS.validate_json(message))
+                    self.console.handle(COMMANDS.validate_json(message))
         room.release()
 
     def _send(self, connection: ServerConnection, room: threading.Semaphore) -> None:
@@ -79,9 +79,9 @@ class _Site:
         known: dict[str, Any] = {}
         sent = None
         with suppress(ConnectionClosed):
-            while room.acquire() and not self.screen.stop.is_set():
-                picture = self.screen.picture.after(sent, HEARTBEAT_S)
-                state = self.screen.state(known)
+            while room.acquire() and not self.console.stop.is_set():
+                picture = self.console.picture.after(sent, HEARTBEAT_S)
+                state = self.console.state(known)
                 if picture:
                     sent, state["picture"] = picture, {"time_s": picture.time_s, "boxes": picture.boxes}
                 text = json.dumps(state, separators=(",", ":")).encode()
@@ -107,9 +107,9 @@ def listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(screen: Screen, listener: socket.socket) -> Iterator[str]:
+def serving(console: Console, listener: socket.socket) -> Iterator[str]:
     """Yield the page's address, which holds its token."""
-    site = _Site(screen, listener.getsockname()[1])
+    site = _Site(console, listener.getsockname()[1])
     options: dict[str, Any] = {"compression": None, "max_size": LONGEST_MESSAGE_BYTES, "close_timeout": 1}
     with serve(
         site.talk, sock=listener, process_request=site.answer, server_header=None, logger=_quiet, **options

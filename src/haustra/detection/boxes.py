@@ -9,17 +9,22 @@ MOST_BOXES = 20
 SAME_BOX_IOU = 0.6
 # A box that overlaps a better one this much, or is nested with it, is another guess at the same polyp's
 # extent. It is sometimes the right one, so it stays, with a lower score.
-RIVAL_IOU, NESTED_SHARE, RIVAL_SHARE = 0.3, 0.8, 0.75
+RIVAL_IOU, NESTED_FRACTION, RIVAL_FRACTION = 0.3, 0.8, 0.75
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Best first."""
+    """The boxes in one image, best first. `len` counts them, and a mask or an index array picks some.
+
+    Attributes:
+        xyxy: (boxes, 4) corners in pixels. No polyp gives the shape (0, 4).
+        scores: (boxes,), from 0 to 1.
+        classes: (boxes,) indices into the detector's class names.
+    """
 
     xyxy: np.ndarray
     scores: np.ndarray
     classes: np.ndarray
-    """Indices into the model's class names."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -49,7 +54,7 @@ def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _are_rivals(shared: np.ndarray, first_area: np.ndarray, second_area: np.ndarray) -> np.ndarray:
     overlapping = shared > RIVAL_IOU * (first_area + second_area - shared)
-    return overlapping | (shared > NESTED_SHARE * np.minimum(first_area, second_area))
+    return overlapping | (shared > NESTED_FRACTION * np.minimum(first_area, second_area))
 
 
 def leading(boxes: Detections, min_score: float) -> list[int]:
@@ -64,7 +69,7 @@ def leading(boxes: Detections, min_score: float) -> list[int]:
 def distinct(xyxy: np.ndarray, class_scores: np.ndarray, min_score: float) -> Detections:
     """Soft non-maximum suppression across classes. Each box is the mean of the candidates that agree on it.
 
-    `xyxy` is (n, 4) in shares of the picture, and `class_scores` is (n, classes).
+    `xyxy` is (n, 4) in fractions of the picture, and `class_scores` is (n, classes).
     """
     scores = class_scores.max(axis=1)
     if not (scores >= min_score).any():
@@ -82,6 +87,6 @@ def distinct(xyxy: np.ndarray, class_scores: np.ndarray, min_score: float) -> De
         kept.append(candidates[best])
         places.append(votes @ boxes / votes.sum())
         kept_scores.append(scores[best])
-        scores[_are_rivals(shared, sizes[best], sizes)] *= RIVAL_SHARE
+        scores[_are_rivals(shared, sizes[best], sizes)] *= RIVAL_FRACTION
         scores[iou > SAME_BOX_IOU] = -1
     return Detections(np.reshape(places, (-1, 4)), np.array(kept_scores), class_scores[kept].argmax(axis=1))

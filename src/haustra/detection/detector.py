@@ -1,74 +1,101 @@
-"""Single frames in, boxes out."""
+"""Single images in, boxes out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
-from haustra.detection.boxes import Detections, distinct
+from haustra.detection.backends import Backend, from_callable, from_file
+from haustra.detection.boxes import Detections
+from haustra.detection.result import FrameResult
 from haustra.errors import HaustraError
-from haustra.runtime.model import SHIPPED, Model
+from haustra.runtime.model import SHIPPED
+from haustra.runtime.session import OnnxFile
 from haustra.storage.files import StrPath
-from haustra.threads import cores, map_ahead
-from haustra.video.field import Field, FieldFinder, find_field
-from haustra.video.picture import Frame, RgbPicture
+from haustra.threads import map_ahead
+from haustra.video.field_of_view import FieldOfView, FieldOfViewFinder, find_field_of_view
+from haustra.video.picture import Frame, ImageLike
 
-MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
-MOST_SLOW_WORKERS = 8  # For a larger network. Each holds a picture's features in memory.
-
-
-@dataclass(frozen=True, slots=True)
-class Sighting:
-    """What the detector made of one frame."""
-
-    frame: Frame
-    field: Field
-    boxes: Detections
-    """In pixels of the picture as displayed."""
-    is_colon: bool
-    """False for a menu or a view from outside the body. Such a frame is analysed, but never shown."""
+AnyModel = StrPath | Callable[[np.ndarray], Any] | Backend
 
 
 class Detector:
-    """Call it with one picture, or let `scan` run it over many."""
+    """Finds polyps in single images. For video, with tracking, use `Pipeline`.
 
-    def __init__(self, model: StrPath | None = None, device: str = "cpu") -> None:
-        cv2.setNumThreads(1)  # The stages overlap already, and a second pool would fight them for the cores.
-        self.model = Model(Path(model or SHIPPED), device)
-        self.class_names, self.threshold = self.model.info.class_names, self.model.info.threshold
+    Making one sets OpenCV to one thread, since a second pool would fight the decoder for the cores.
 
-    def __call__(self, rgb: np.ndarray, min_score: float | None = None) -> Detections:
-        """The polyps in a screen or still of (height, width, 3) RGB bytes, by default over the threshold."""
-        if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
-            raise HaustraError(f"Expected (height, width, 3) RGB uint8, found {rgb.shape} {rgb.dtype}.")
-        frame = Frame(0, 0.0, RgbPicture(rgb))
-        return self.see(
-            frame, find_field(frame.picture), self.threshold if min_score is None else min_score
-        ).boxes
+    Args:
+        model: A file from `haustra train`, an ONNX export from Ultralytics, or a callable; by default the
+            shipped model. A callable gets the field of view as RGB bytes. It returns boxes in that image's
+            pixels: rows of `x1, y1, x2, y2, score` with an optional class, a tuple `(xyxy, scores)` with
+            optional classes, or the `Detections` of Haustra or of supervision.
+        device: `cpu`, `cuda` or `coreml`.
+        class_names: The names of a callable's classes.
 
-    def see(self, frame: Frame, field: Field, min_score: float) -> Sighting:
-        side = self.model.info.size_px
-        xyxy, scores, elsewhere = self.model.run(frame.picture.view(field.region, (side, side)))
-        boxes = distinct(xyxy, scores, min_score)
-        if len(boxes):
-            (left, top, right, bottom), size = field.region, frame.picture.size
-            shares = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
-            boxes = replace(boxes, xyxy=shares * (size * 2))
-        return Sighting(frame, field, boxes, elsewhere <= 0)
+    Attributes:
+        class_names: What `Detections.classes` count into.
+        threshold: The model's operating point; 0.5 for a callable.
+
+    Raises:
+        HaustraError: If the file is not a model that Haustra can run, or the device is missing.
+    """
+
+    def __init__(
+        self, model: AnyModel | None = None, device: str = "cpu", class_names: Sequence[str] = ("polyp",)
+    ) -> None:
+        cv2.setNumThreads(1)
+        if not isinstance(model, Backend) and not callable(model):
+            model = from_file(OnnxFile(model or SHIPPED, device))
+        elif device != "cpu":
+            raise HaustraError(f"The device {device!r} applies only to a model file. Leave it out.")
+        self.backend = model if isinstance(model, Backend) else from_callable(model, class_names)
+        self.class_names, self.threshold = self.backend.class_names, self.backend.threshold
+
+    def __call__(self, rgb: ImageLike, min_score: float | None = None) -> Detections:
+        """Find the polyps in a whole screen or a still.
+
+        Args:
+            rgb: RGB bytes of shape (height, width, 3), a PIL image, or an image's path.
+            min_score: The weakest box to return; by default `threshold`.
+
+        Returns:
+            The boxes in the image's pixels, best first.
+
+        Raises:
+            HaustraError: If `rgb` is not an image.
+        """
+        frame = Frame(0, 0.0, rgb)
+        return self.detect(frame, find_field_of_view(frame.picture), min_score).boxes
+
+    def detect(self, frame: Frame, field_of_view: FieldOfView, min_score: float | None = None) -> FrameResult:
+        """The result for a frame whose field of view is known."""
+        boxes = self.backend.find(
+            frame, field_of_view.region, self.threshold if min_score is None else min_score
+        )
+        return FrameResult(frame, field_of_view, boxes, self.class_names, self.threshold)
 
     def scan(
-        self, frames: Iterable[Frame], is_video: bool, min_score: float, workers: int | None = None
-    ) -> Iterator[Sighting]:
-        """`see` for each frame, in order, overlapped with their reading."""
-        finder = FieldFinder()
-        fields = (
-            (frame, finder.update(frame) if is_video else find_field(frame.picture)) for frame in frames
-        )
-        return map_ahead(lambda pair: self.see(*pair, min_score), fields, workers or self._workers())
+        self,
+        frames: Iterable[Frame],
+        is_video: bool = True,
+        min_score: float | None = None,
+        workers: int | None = None,
+    ) -> Iterator[FrameResult]:
+        """Yield a result for each frame, in order.
 
-    def _workers(self) -> int:
-        if self.model.info.recipe == "default":  # It is quicker than the decoder, which gets the other cores.
-            return min((cores() + 1) // 2, MOST_WORKERS)
-        return min(cores(), MOST_SLOW_WORKERS)
+        Args:
+            frames: From `read_video`, or your own.
+            is_video: Whether they follow each other, so that the field of view is found over time.
+            min_score: The weakest box to return; by default `threshold`.
+            workers: Threads that work ahead, which suits a file. Without them, each frame is answered
+                before the next is asked for, which suits a camera.
+        """
+        finder = FieldOfViewFinder()
+        pairs = (
+            (frame, finder.update(frame) if is_video else find_field_of_view(frame.picture))
+            for frame in frames
+        )
+        if not workers:
+            return (self.detect(*pair, min_score) for pair in pairs)
+        return map_ahead(lambda pair: self.detect(*pair, min_score), pairs, workers)

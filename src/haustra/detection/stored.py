@@ -10,7 +10,7 @@ from haustra.detection.boxes import LOWEST_SCORE
 from haustra.detection.summary import DETECTIONS, FORMAT, SUMMARY
 from haustra.errors import FileError
 from haustra.labels.predictions import Prediction, read_predictions
-from haustra.storage.digests import digest, file_digest
+from haustra.storage.digests import frames_digest
 from haustra.storage.formats import validated
 from haustra.video.images import images_in, is_image
 from haustra.video.sources import Source
@@ -90,16 +90,11 @@ def result_of_images(results: Sequence[StoredResult], path: Path, root: Path) ->
     return _the_one(fitting, path, root)
 
 
-def origin_of(files: Sequence[Path]) -> str:
-    """`origin` in `findings.json`: a digest of the input's files, in order."""
-    return digest([file_digest(file) for file in files])
-
-
 def _of_content(
     results: Sequence[StoredResult], files: Sequence[Path], named: list[StoredResult]
 ) -> list[StoredResult]:
     """Release 0.1 stored no digest of the content, so its results are known only by name."""
-    origin = origin_of(files)
+    origin = frames_digest(files)
     same = [each for each in results if each.facts.origin == origin]
     return (
         [each for each in same if each in named]

@@ -1,10 +1,9 @@
 """`findings.json`: what was found in one input, and how."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from haustra.detection.tracker import Finding
-from haustra.errors import HaustraError
+from haustra.detection.findings import Finding
 from haustra.storage.formats import Format
 
 FORMAT = Format("haustra-findings", 1)
@@ -19,35 +18,46 @@ SUMMARY, DETECTIONS, VIDEO, REPORT, GALLERY = (
 
 @dataclass
 class Summary:
+    """What `findings.json` holds.
+
+    Attributes:
+        name: Of the result's folder.
+        is_video: If not, the frames were unrelated stills.
+        model: The start of the model file's SHA-256.
+        threshold: The score that made a finding.
+        frames: How many were analysed, over `duration_s`.
+        hidden_frames: How many of those the video hides, as not from inside the body.
+        partial: Whether something was lost. `damage` says what.
+        synthetic: Whether Haustra simulated the input.
+        origin: A digest of the input's content, or a random one for a live procedure.
+        fingerprint: Changes when the input, the model or an option does.
+        min_score: From this score up, `detections.csv` lists every box.
+        has_endoscopy: False if no frame showed the inside of a body.
+    """
+
     name: str
     is_video: bool
     model: str
-    """The start of the model file's SHA-256."""
     threshold: float
     frames: int = 0
     duration_s: float = 0.0
     hidden_frames: int = 0
-    """Analysed, but blanked in the video."""
     partial: bool = False
     damage: str = ""
     synthetic: bool = False
     origin: str = ""
-    """Tells this input from another of the same name, without giving its path."""
     fingerprint: str = ""
-    """Changes when the input, the model or an option does."""
+    min_score: float | None = None
+    has_endoscopy: bool = True
     findings: list[Finding] = field(default_factory=list)
 
     def write(self, folder: Path) -> None:
-        FORMAT.write_json(folder / SUMMARY, asdict(self))
+        FORMAT.write(folder / SUMMARY, self)
 
     @classmethod
     def read(cls, folder: Path) -> "Summary":
-        content = FORMAT.read_json(folder / SUMMARY)
-        try:
-            content["findings"] = [Finding(**finding) for finding in content["findings"]]
-            return cls(**content)
-        except (KeyError, TypeError):
-            raise HaustraError(f"{folder / SUMMARY}: it is damaged. Run detect again.") from None
+        """From a result's folder. Raises `HaustraError` if it is missing or damaged."""
+        return FORMAT.read(folder / SUMMARY, cls)
 
 
 @dataclass

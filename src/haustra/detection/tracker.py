@@ -4,56 +4,51 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
 
 import numpy as np
 
-from haustra.detection.boxes import leading
-from haustra.detection.detector import Sighting
+from haustra.detection.boxes import ious, leading
+from haustra.detection.findings import Finding
+from haustra.detection.reidentification import Appearance, Hit, similarity_needed
+from haustra.detection.result import FrameResult
+from haustra.labels.classes import kind_of
 
-FOLLOW_SHARE = 0.5  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
+FOLLOW_FRACTION = 0.5  # Of the threshold: weaker boxes keep a track alive, but cannot make a finding.
 PEAK_FADES_S = 20.0  # A track's best score sinks to its present one at this pace.
 CONFIRM_S = 0.1  # A finding needs this long over the threshold, and two frames,
 CONFIRM_WITHIN_S = 0.7  # within this long.
 FOLLOW_S = 0.4  # After this long unseen, a track's last place says nothing.
-RETURN_S = 2.0  # A polyp that is back within this long is the same finding.
+GAP_PERIODS = 2.5
+FADED_S = 2.0  # A track that has been too weak to count for this long must earn a finding anew.
 REACH = 0.6  # How far a box's corners may move between frames, in its own sizes,
-SPEED_PER_S = 1.5  # plus this many picture widths a second.
+SPEED_PER_S = 1.5  # plus this many image widths a second.
+# A polyp comes back into view blurred. If another has just left, it gets this long to be recognised.
+RECOGNISE_WITHIN_S, RECOGNISE_EVERY_S, JUST_LEFT_S = 0.6, 0.1, 2.0
+STEADY_IOU = 0.3  # With less overlap from one frame to the next, a track may have jumped to another polyp.
 SMOOTHING_S = 0.06
 
 
 @dataclass(eq=False)
-class Finding:
-    """One polyp, as far as it has been seen."""
+class Track:
+    """One box, followed from frame to frame while it stays in view."""
 
     id: int
-    first_frame: int
-    first_s: float
-    last_frame: int
-    last_s: float
-    best_frame: int = 0
-    best_s: float = 0.0
-    best_xyxy: tuple[float, ...] = ()
-    picture_xyxy: tuple[float, ...] = ()
-    """The same box in the gallery's picture; empty if that is blanked."""
-    confidence: float = 0.0
-    """The score in its best frame."""
-    label: str = ""
-    file: str = ""
-    """Its best frame's image file, if it came from one."""
-
-
-@dataclass(eq=False)
-class Track:
     xyxy: np.ndarray
-    """The latest box, as shares of the picture."""
+    """The latest box, as fractions of the image."""
     steady_xyxy: np.ndarray
     """The same, smoothed for showing."""
     seen_s: float
     peak: float
     """Its best score of late. A polyp has clear moments between poor ones, and a false box seldom does."""
-    strong: deque["Hit"] = field(default_factory=deque)
-    """Its recent boxes over the threshold, until it is confirmed."""
+    strong: deque[Hit] = field(default_factory=deque)
+    """Its recent boxes over the threshold, until it has a finding."""
     finding: Finding | None = None
+    since_frame: int = 0
+    """The first frame in which it counts for that finding."""
+    best: FrameResult | None = None
+    """Set if the last update gave the finding a new best frame."""
     is_due: bool = False
     """Whether a live screen shows it now. In slow video, that is a frame before it can be a finding."""
 
@@ -61,113 +56,193 @@ class Track:
         passed_s = time_s - self.seen_s
         self.steady_xyxy = xyxy + (self.steady_xyxy - xyxy) * math.exp(-passed_s / SMOOTHING_S)
         self.peak = score + max(self.peak - score, 0) * math.exp(-passed_s / PEAK_FADES_S)
-        self.xyxy, self.seen_s = xyxy, time_s
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    sighting: Sighting
-    box: int
+        self.xyxy, self.seen_s, self.best = xyxy, time_s, None
 
 
 class Tracker:
+    """Follows the boxes of one video, and counts each polyp once.
+
+    Args:
+        threshold: The score that makes a finding.
+        class_names: For the findings' labels; by default the results' own.
+
+    Attributes:
+        findings: All so far, in the order of their ids.
+        verdicts: A person's verdicts, by the finding's id. A verdict never passes to another polyp: a
+            dismissed finding takes no box once it has left the view.
+    """
+
     def __init__(self, threshold: float, class_names: Sequence[str] = ()) -> None:
         self.threshold, self._class_names = threshold, class_names
         self.findings: list[Finding] = []
-        self.best: dict[Finding, Sighting] = {}
-        """The best frame of each finding that may still go on."""
+        self.verdicts: dict[int, str] = {}
+        self._appearances: dict[Finding, Appearance] = {}
+        self.updated: list[Track] = []
+        """The tracks whose findings the last update began or extended."""
         self._tracks: list[Track] = []
-        self._time_s = -math.inf
+        self._confirmed: dict[
+            Track, float
+        ] = {}  # Those that await a finding, with when each was last compared.
+        self._track_ids = count(1)
+        self._time_s = self._previous_s = -math.inf
+        self._was_gap = True  # One gap may be a new, slower rate, and the first frames have no rate yet.
 
     @property
     def min_score(self) -> float:
         """The weakest box that the tracker uses."""
-        return FOLLOW_SHARE * self.threshold
+        return FOLLOW_FRACTION * self.threshold
 
-    def update(self, sighting: Sighting) -> dict[int, Track]:
-        """The track of each box that counts, by the box's index.
+    def update(self, result: FrameResult) -> dict[int, Track]:
+        """Take the next frame's result, and return the track of each box that counts, by the box's index.
 
         A box counts if the mean of its score and its track's peak reaches the threshold.
         """
-        time_s, boxes = sighting.frame.time_s, sighting.boxes
-        previous_s, self._time_s = self._time_s, time_s
-        # What was seen in the frame before is kept however slow the video is.
-        self._tracks = [t for t in self._tracks if t.seen_s >= min(time_s - FOLLOW_S, previous_s)]
-        counted = {}
-        for box, track in self._follow(sighting):
-            if track.finding and track.finding.last_s < min(time_s - RETURN_S, previous_s):
+        time_s, scores = result.frame.time_s, result.boxes.scores
+        step_s, usual_s = time_s - self._time_s, self._time_s - self._previous_s
+        # After a gap in the video, the frame before is no neighbour.
+        is_gap = not self._was_gap and step_s > max(FOLLOW_S, GAP_PERIODS * usual_s)
+        self._previous_s, self._time_s, self._was_gap = (
+            time_s - usual_s if is_gap else self._time_s,
+            time_s,
+            is_gap,
+        )
+        self._tracks = [track for track in self._tracks if self._is_within(FOLLOW_S, track.seen_s)]
+        counted, self.updated = {}, []
+        for box, track in self._follow(result):
+            if track.finding and not self._is_within(FADED_S, track.finding.last_s):
                 track.finding = None
-            if boxes.scores[box] + track.peak >= 2 * self.threshold:
-                counted[box], track.is_due = track, bool(track.finding)
+            if scores[box] + track.peak >= 2 * self.threshold:
+                counted[box], track.is_due = track, bool(track.finding) or track in self._confirmed
                 if track.finding:
-                    self._extend(track.finding, Hit(sighting, box))
-        # Of two that are confirmed together, the one seen first is the polyp that came back.
-        for box, track in sorted(counted.items(), key=lambda pair: self._tracks.index(pair[1])):
-            if not track.finding and boxes.scores[box] >= self.threshold:
-                self._weigh(track, Hit(sighting, box), time_s - previous_s)
+                    self._extend(track, Hit(result, box))
+        for box, track in counted.items():
+            if scores[box] >= self.threshold:
+                if track.finding:
+                    self._appearances[track.finding].add(Hit(result, box))
+                else:
+                    self._confirm(track, Hit(result, box))
+        self._identify(self._time_s + (self._time_s - self._previous_s))
         return counted
 
-    def _follow(self, sighting: Sighting) -> Iterator[tuple[int, Track]]:
+    def flush(self) -> None:
+        """At the video's end, give a finding to each track that is still waiting for one."""
+        self.updated = []
+        self._identify(math.inf)
+
+    def add_still(self, result: FrameResult) -> dict[int, Track]:
+        """In place of `update`, for an image that stands alone: each box over the threshold is a finding."""
+        tracks, self.updated = {}, []
+        for box in _polyp_boxes(result, self.threshold):
+            xyxy = result.boxes.xyxy[box] / (result.frame.picture.size * 2)
+            track = tracks[box] = Track(next(self._track_ids), xyxy, xyxy, 0.0, 0.0, is_due=True)
+            track.finding, track.since_frame = self._begin(result), result.frame.index
+            self._extend(track, Hit(result, box))
+        return tracks
+
+    def _is_within(self, window_s: float, time_s: float) -> bool:
+        """The frame before is always within, however slow the video is."""
+        return time_s >= min(self._time_s - window_s, self._previous_s)
+
+    def _follow(self, result: FrameResult) -> Iterator[tuple[int, Track]]:
         """Best first, each box takes the nearest track that is left, or starts one."""
-        time_s, boxes, free = sighting.frame.time_s, sighting.boxes, list(self._tracks)
-        for box in leading(boxes, self.min_score):
-            xyxy, score = boxes.xyxy[box] / (sighting.frame.picture.size * 2), float(boxes.scores[box])
+        time_s, boxes, free = self._time_s, result.boxes, list(self._tracks)
+        for box in _polyp_boxes(result, self.min_score):
+            xyxy, score = boxes.xyxy[box] / (result.frame.picture.size * 2), float(boxes.scores[box])
             track = min(free, key=lambda track: _distance(track, xyxy, time_s), default=None)
-            if track and _distance(track, xyxy, time_s) <= 1:
+            if (
+                track
+                and _distance(track, xyxy, time_s) <= 1
+                and self._may_go_on(track, xyxy, Hit(result, box))
+            ):
                 free.remove(track)
                 track.move(xyxy, score, time_s)
             else:
-                self._tracks.append(track := Track(xyxy, xyxy, time_s, score))
+                self._tracks.append(track := Track(next(self._track_ids), xyxy, xyxy, time_s, score))
             yield box, track
 
-    def ended(self, everything: bool = False) -> list[tuple[Finding, Sighting]]:
-        """The findings that can no longer go on, each once, with its best frame."""
-        over_s = math.inf if everything else self._time_s - RETURN_S - CONFIRM_WITHIN_S
-        return [(finding, self.best.pop(finding)) for finding in list(self.best) if finding.last_s < over_s]
+    def _may_go_on(self, track: Track, xyxy: np.ndarray, hit: Hit) -> bool:
+        """After a gap or a jump, a finding with a verdict goes on only with a box that looks like it."""
+        if not track.finding or not self.verdicts.get(track.finding.id):
+            return True
+        if track.seen_s == self._previous_s and ious(track.xyxy[None], xyxy[None]) >= STEADY_IOU:
+            return True
+        similarity = self._appearances[track.finding].similarity([hit])
+        return similarity >= similarity_needed(0.0, is_reviewed=True)
 
-    def add_still(self, sighting: Sighting) -> dict[int, Track]:
-        """In place of `update`, for a picture that stands alone: each box over the threshold is a finding."""
-        followed = {}
-        for box in leading(sighting.boxes, self.threshold):
-            xyxy = sighting.boxes.xyxy[box] / (sighting.frame.picture.size * 2)
-            followed[box] = Track(xyxy, xyxy, 0.0, 0.0, finding=(finding := self._begin(sighting)))
-            self._extend(finding, Hit(sighting, box))
-        return followed
-
-    def _weigh(self, track: Track, hit: Hit, period_s: float) -> None:
-        track.strong.append(hit)
-        while len(track.strong) > 1 and track.strong[0].sighting.frame.time_s < self._time_s - max(
-            CONFIRM_WITHIN_S, 1.5 * period_s
-        ):
-            track.strong.popleft()
-        track.is_due = len(track.strong) * period_s >= 0.95 * CONFIRM_S
-        if len(track.strong) < 2 or not track.is_due:
+    def _confirm(self, track: Track, hit: Hit) -> None:
+        """A track is a polyp once it has been over the threshold for long enough."""
+        strong, period_s = track.strong, self._time_s - self._previous_s
+        strong.append(hit)
+        if track in self._confirmed:
             return
-        first = track.strong[0].sighting
-        lost = [finding for finding in self.best if 0 < first.frame.time_s - finding.last_s <= RETURN_S]
-        track.finding = max(lost, key=lambda finding: finding.last_s) if lost else self._begin(first)
-        self._tracks = [
-            other for other in self._tracks if other is track or other.finding is not track.finding
-        ]
-        while track.strong:
-            self._extend(track.finding, track.strong.popleft())
+        while strong[0].result.frame.time_s < self._time_s - max(CONFIRM_WITHIN_S, 1.5 * period_s):
+            strong.popleft()
+        track.is_due = len(strong) * period_s >= 0.95 * CONFIRM_S
+        if len(strong) >= 2 and track.is_due:
+            self._confirmed[track] = -math.inf
 
-    def _begin(self, sighting: Sighting) -> Finding:
-        frame = sighting.frame
+    def _identify(self, next_s: float) -> None:
+        """Give confirmed tracks their findings. Of two, the earlier may be the polyp that came back."""
+        for track in sorted(self._confirmed, key=lambda track: track.id):
+            first, last, finding = track.strong[0], track.strong[-1], None
+            start_s, last_s = first.result.frame.time_s, last.result.frame.time_s
+            if last_s >= self._confirmed[track] + RECOGNISE_EVERY_S:
+                self._confirmed[track], finding = last_s, self._recognised(start_s, [track.strong[-2], last])
+            just_left = (0 < start_s - each.last_s <= JUST_LEFT_S for each in self.findings)
+            if not finding and next_s <= start_s + RECOGNISE_WITHIN_S and any(just_left):
+                continue
+            if finding:
+                finding.appearances += ((start_s, start_s),)
+                self._tracks = [other for other in self._tracks if other.finding is not finding]
+            else:
+                self._appearances[finding := self._begin(first.result)] = Appearance(last)
+            del self._confirmed[track]
+            track.finding, track.since_frame, track.best = finding, first.result.frame.index, None
+            while track.strong:
+                self._extend(track, track.strong.popleft())
+
+    def _recognised(self, start_s: float, hits: Sequence[Hit]) -> Finding | None:
+        """The earlier finding that a new track looks like. One that was in view with it is another polyp."""
+        margins = {}
+        for finding, appearance in self._appearances.items():
+            verdict = self.verdicts.get(finding.id)
+            if finding.last_s < start_s and verdict != "dismissed":
+                needed = similarity_needed(start_s - finding.last_s, bool(verdict))
+                margins[finding] = appearance.similarity(hits) - needed
+        best = max(margins, key=margins.__getitem__, default=None)
+        return best if best and margins[best] >= 0 else None
+
+    def _begin(self, result: FrameResult) -> Finding:
+        frame = result.frame
         self.findings.append(
             Finding(len(self.findings) + 1, frame.index, frame.time_s, frame.index, frame.time_s)
         )
         return self.findings[-1]
 
-    def _extend(self, finding: Finding, hit: Hit) -> None:
-        frame, boxes = hit.sighting.frame, hit.sighting.boxes
+    def _extend(self, track: Track, hit: Hit) -> None:
+        finding, frame, boxes = track.finding, hit.result.frame, hit.result.boxes
+        assert finding
+        self.updated += [track] * (track not in self.updated)
         finding.last_frame, finding.last_s = frame.index, frame.time_s
-        if boxes.scores[hit.box] > finding.confidence:
+        finding.appearances = (*finding.appearances[:-1], (finding.appearances[-1][0], frame.time_s))
+        if (score := round(float(boxes.scores[hit.box]), 4)) > finding.confidence or not finding.best_xyxy:
             finding.best_frame, finding.best_s, finding.file = frame.index, frame.time_s, frame.file
-            finding.best_xyxy = tuple(boxes.xyxy[hit.box].round(1).tolist())
-            finding.confidence = round(float(boxes.scores[hit.box]), 4)
-            finding.label = self._class_names[boxes.classes[hit.box]] if self._class_names else ""
-            self.best[finding] = hit.sighting
+            finding.best_xyxy, finding.confidence = tuple(boxes.xyxy[hit.box].round(1).tolist()), score
+            finding.label = (self._class_names or hit.result.class_names)[boxes.classes[hit.box]]
+            track.best = hit.result
+
+
+def _polyp_boxes(result: FrameResult, min_score: float) -> list[int]:
+    """One box a polyp. A model's instruments and bubbles are listed with its boxes, but make no finding."""
+    if len(result.class_names) == 1:
+        return leading(result.boxes, min_score)
+    is_polyp = _are_polyps(tuple(result.class_names))[result.boxes.classes]
+    return np.flatnonzero(is_polyp)[leading(result.boxes[is_polyp], min_score)].tolist()
+
+
+@cache
+def _are_polyps(class_names: tuple[str, ...]) -> np.ndarray:
+    return np.array([kind_of(name) != "other" for name in class_names])
 
 
 def _distance(track: Track, xyxy: np.ndarray, time_s: float) -> float:
@@ -178,4 +253,4 @@ def _distance(track: Track, xyxy: np.ndarray, time_s: float) -> float:
     boxes = track.xyxy.tolist(), xyxy.tolist()
     moved = math.dist(*boxes) / math.sqrt(2)
     size = min(max(right - left, bottom - top) for left, top, right, bottom in boxes)
-    return moved / (REACH * size + SPEED_PER_S * min(time_s - track.seen_s, 0.1))
+    return moved / (REACH * size + SPEED_PER_S * min(time_s - track.seen_s, 0.1) + 1e-9)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 import numpy as np
 
 from haustra.detection.boxes import Detections, ious
-from haustra.detection.detector import Sighting
+from haustra.detection.result import FrameResult
 from haustra.detection.tracker import Tracker
 from haustra.evaluation.bootstrap import Statistic, weighted_mean
 from haustra.labels.types import LabelledImage, polyp_id
-from haustra.video.field import NO_FIELD
+from haustra.video.field_of_view import FieldOfViewFinder
 from haustra.video.picture import Frame
 
 ON_POLYP_IOU = 0.3  # A finding's box may be loose, but one that only touches a polyp is not on it.
@@ -28,15 +28,14 @@ def findings_shown(
 ) -> Iterator[tuple[float, list[dict[int, np.ndarray]]]]:
     """Each frame's time and, for each threshold, the box of each finding on the screen, by its id."""
     trackers = [Tracker(threshold) for threshold in thresholds]
+    finder = FieldOfViewFinder()
     for frame, boxes in video:
-        result = Sighting(frame, NO_FIELD, boxes, True)
+        result = FrameResult(frame, finder.update(frame), boxes)
         updates = [tracker.update(result).items() for tracker in trackers]
         yield (
             frame.time_s,
             [{track.finding.id: boxes.xyxy[box] for box, track in each if track.finding} for each in updates],
         )
-        for tracker in trackers:
-            tracker.ended()
 
 
 def findings_on_polyps(

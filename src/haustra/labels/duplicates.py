@@ -10,7 +10,7 @@ from haustra.errors import HaustraError
 from haustra.labels.types import Fault
 from haustra.progress import progress
 from haustra.threads import cores, map_ahead
-from haustra.video.field import find_field
+from haustra.video.field_of_view import find_field_of_view
 from haustra.video.images import read_image
 from haustra.video.picture import RgbPicture, cropped
 
@@ -27,7 +27,7 @@ _WEIGHTS = np.hypot(*np.indices((FREQUENCIES, FREQUENCIES))).astype(np.float32)
 
 def fingerprint(rgb: np.ndarray) -> np.ndarray:
     """The coarse texture of the field of view, as a unit vector; zeros if it has none."""
-    field = cropped(rgb, find_field(RgbPicture(rgb)).region)
+    field = cropped(rgb, find_field_of_view(RgbPicture(rgb)).region)
     middle = cropped(field, (MARGIN, MARGIN, 1 - MARGIN, 1 - MARGIN))
     grey = cv2.resize(
         cv2.cvtColor(middle, cv2.COLOR_RGB2GRAY), (THUMBNAIL_PX,) * 2, interpolation=cv2.INTER_AREA

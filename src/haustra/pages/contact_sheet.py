@@ -4,7 +4,6 @@ import io
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -12,17 +11,16 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from haustra.detection.detector import Detector
 from haustra.detection.drawing import draw_box
 from haustra.errors import FileError, HaustraError
 from haustra.labels.footage import Interval
 from haustra.labels.splits import Split
 from haustra.labels.types import Fault, LabelledImage
 from haustra.pages.text import clock
-from haustra.video.field import find_field
+from haustra.video.field_of_view import find_field_of_view
 from haustra.video.images import read_image
 from haustra.video.picture import Frame, RgbPicture
-from haustra.video.privacy import Redactor
+from haustra.video.redaction import redact_still
 
 TRAINING_TILES, OTHER_TILES = 36, 12
 MOST_SKIPPED_FRAMES = 600  # Key frames lie closer together than this.
@@ -73,10 +71,6 @@ def _spread(items: Sequence[Item], most: int) -> list[Item]:
 
 
 class _Painter:
-    @cached_property
-    def _detector(self) -> Detector:
-        return Detector()
-
     def still(self, image: LabelledImage) -> Tile:
         note = ", ".join(dict.fromkeys(image.classes)) or "polyp-free"
         return self.image_file(image.path, note, image.xyxy / (image.size * 2))
@@ -98,11 +92,9 @@ class _Painter:
         raise FileError(source.path, f"no frame was found at {clock(middle_s)}.", "See whether it plays.")
 
     def _paint(self, frame: Frame, fractions: np.ndarray | None) -> str:
-        boxes, field, redactor = () if fractions is None else fractions, find_field(frame.picture), Redactor()
-        # A box vouches for its image. Any other may show the room, or a menu with the patient's name.
-        is_colon = len(boxes) > 0 or self._detector.see(frame, field, min_score=1.0).is_colon
-        canvas = redactor.canvas(redactor.look(frame, field, is_colon))
-        for box in boxes if canvas.view else ():
-            draw_box(canvas.rgb, canvas.place(box))
+        boxes = () if fractions is None else fractions
+        canvas = redact_still(frame, find_field_of_view(frame.picture), is_labelled=len(boxes) > 0)
+        for box in boxes:
+            draw_box(canvas.rgb, canvas.place(box * (frame.picture.size * 2)))
         Image.fromarray(canvas.rgb).reduce(2).save(jpeg := io.BytesIO(), "JPEG", quality=80)
         return b64encode(jpeg.getvalue()).decode()

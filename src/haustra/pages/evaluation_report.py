@@ -17,10 +17,9 @@ from haustra.pages.figures import writing_figure
 from haustra.pages.render import write_page
 from haustra.pages.text import number
 from haustra.storage.formats import Format
-from haustra.video.field import find_field
-from haustra.video.images import read_image
-from haustra.video.picture import Frame, RgbPicture
-from haustra.video.privacy import Redactor
+from haustra.video.field_of_view import find_field_of_view
+from haustra.video.picture import Frame
+from haustra.video.redaction import redact_still
 
 FORMAT = Format("haustra-evaluation", 1)
 FILES = ("evaluation.json", "report.html", "curve.png", "worst/*.jpg")
@@ -125,12 +124,12 @@ def _varied(indices: Iterable[int], images: Sequence[LabelledImage]) -> list[int
 
 
 def _write_case(path: Path, image: LabelledImage, found: Detections) -> None:
-    frame, redactor = Frame(0, 0.0, RgbPicture(read_image(image.path))), Redactor()
-    canvas = redactor.canvas(redactor.look(frame, find_field(frame.picture), is_colon=True))
-    if canvas.view:
+    frame = Frame(0, 0.0, image.path)
+    canvas = redact_still(frame, find_field_of_view(frame.picture), is_labelled=len(image.xyxy) > 0)
+    if not canvas.is_hidden:
         for xyxy in image.xyxy:
-            draw_box(canvas.rgb, canvas.place(xyxy / (image.size * 2)), colour=TRUTH_RGB)
+            draw_box(canvas.rgb, canvas.place(xyxy), colour=TRUTH_RGB)
         for xyxy, score in zip(found.xyxy, found.scores, strict=True):
-            draw_box(canvas.rgb, canvas.place(xyxy / (image.size * 2)), f"{score:.2f}", MARK_RGB)
+            draw_box(canvas.rgb, canvas.place(xyxy), f"{score:.2f}", MARK_RGB)
     path.parent.mkdir(exist_ok=True)
     Image.fromarray(canvas.rgb).save(path, quality=85)

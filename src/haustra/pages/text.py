@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from haustra.detection.summary import REPORT, Summary
+from haustra.detection.summary import Summary
 from haustra.evaluation.metrics import BoxMetrics
+from haustra.procedure.state import Procedure
 
 FIGURE_NAMES = {
     "images": "images",
@@ -47,11 +48,20 @@ def figure_table(columns: Mapping[str, BoxMetrics]) -> str:
     return table([["", *columns], *rows])
 
 
-def result_lines(summary: Summary, folder: Path, most_findings: int) -> list[str]:
+def result_lines(summary: Summary, report: Path, most_findings: int) -> list[str]:
     frames = counted(summary.frames, "frame" if summary.is_video else "still")
     title = f"{summary.name}: {counted(len(summary.findings), 'finding')} in {frames}."
-    lines = [title + f" Partial: {summary.damage}" * summary.partial + f" Report: {folder / REPORT}"]
+    if not summary.has_endoscopy and not summary.findings:
+        title = f"{summary.name}: it holds no endoscopy. None of its {frames} shows the inside of a body."
+    lines = [title + f" Partial: {summary.damage}" * summary.partial + f" Report: {report}"]
     for finding in summary.findings[:most_findings]:
         where = f"{clock(finding.first_s)} to {clock(finding.last_s)}" if summary.is_video else finding.file
         lines.append(f"  {finding.id}. {finding.label}, {where}, confidence {finding.confidence:.2f}")
     return lines
+
+
+def target_lines(procedure: Procedure) -> list[str]:
+    return [
+        f"{target.name} was not seen: no confirmed finding lies there.\n"
+        for target in procedure.unseen_targets
+    ]

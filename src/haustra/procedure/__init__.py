@@ -1,1 +1,1 @@
-"""One examination as a stream of events, and its saved form. Detection and navigation meet here."""
+"""The pipeline, its events, the record and its exports. Detection and navigation meet here."""

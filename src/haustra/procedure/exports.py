@@ -1,93 +1,94 @@
-"""A procedure's events as the tables and labels that other commands read."""
+"""A record as the tables and labels that people and other commands read."""
 
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
-from haustra.detection.analysis import COLUMNS
-from haustra.detection.annotation import plain_view
+from haustra.detection.result import DetectionRow
 from haustra.detection.summary import DETECTIONS
 from haustra.labels.types import LabelledImage, Labels
 from haustra.labels.write import write_coco
-from haustra.procedure.examination import Entry, Examination
-from haustra.procedure.saved import Saved
-from haustra.scope.formats.plain import write_recording
-from haustra.scope.reading import RECORDING_IN_FOLDER
-from haustra.scope.recording import Recording
-from haustra.storage.files import replacing_files
+from haustra.procedure.events import StoredBoxes, StoredPoses
+from haustra.procedure.gallery import plain_view
+from haustra.procedure.record import Record
+from haustra.procedure.state import ReviewedFinding
 from haustra.storage.tables import write_table
-from haustra.video.privacy import CANVAS
+from haustra.video.redaction import CANVAS
 
-LABELS = "labels"
+FINDINGS, LABELS = "findings.csv", "labels/labels.json"
 FINDING_COLUMNS = ("id", "first_s", "last_s", "confidence", "verdict", "note", "arc_mm", "segment", "target")
 
 
-def write_detections(saved: Saved) -> None:
+def write_machine_files(record: Record, folder: Path) -> None:
+    """Those that no review changes: `findings.json`, `detections.csv` and any `recording.csv`."""
+    header = record.procedure.header
     rows = (
-        [event["frame"], event["t"], "", *box["xyxy"], box["score"], box["label"], box["track"]]
-        for event in saved.events("boxes")
-        for box in event["boxes"]
-        if box["track"] or box["score"] >= saved.examination.header["threshold"]
+        [event.frame, event.time_s, event.file, *box.xyxy, box.score, box.label, box.track]
+        for event in record.events("boxes")
+        if isinstance(event, StoredBoxes)
+        for box in event.boxes
+        if (
+            box.track or box.score >= header.threshold
+            if header.min_score is None
+            else box.score >= header.min_score
+        )
     )
-    write_table(saved.folder / DETECTIONS, COLUMNS, rows)
+    write_table(folder / DETECTIONS, [column.name for column in fields(DetectionRow)], rows)
+    if record.procedure.has_poses:
+        _write_poses(record, folder)
+    record.summary.write(folder)
 
 
-def write_findings(saved: Saved) -> None:
-    fields = (
-        vars(e.finding) | vars(e) | (vars(e.place) if e.place else {})
-        for e in saved.examination.entries.values()
-    )
+def _write_poses(record: Record, folder: Path) -> None:
+    """As a recording, so that `navigate` and `shape` read the record's folder."""
+    from haustra.scope.formats.plain import appending_recording
+    from haustra.scope.reading import RECORDING_IN_FOLDER
+    from haustra.scope.recording import Poses
+
+    with appending_recording(folder / RECORDING_IN_FOLDER) as write:
+        for event in record.events("poses"):
+            assert isinstance(event, StoredPoses)
+            reference = event.tracker_from_reference and np.array(event.tracker_from_reference, float)
+            position_mm, direction = np.array(event.position_mm, float), np.array(event.direction, float)
+            write(Poses(event.time_s, position_mm, direction, reference))  # type: ignore[arg-type]
+
+
+def write_findings(record: Record, folder: Path) -> None:
+    """An earlier verdict that fits no finding has no id."""
+    procedure = record.procedure
+    rows = [
+        vars(each.finding) | vars(each) | (vars(place) if (place := procedure.place(each.finding)) else {})
+        for each in procedure.reviewed()
+    ]
+    rows += [vars(each.finding) | vars(each) | {"id": None} for each in procedure.unmatched]
     write_table(
-        saved.folder / "findings.csv",
-        FINDING_COLUMNS,
-        ([row.get(name) for name in FINDING_COLUMNS] for row in fields),
+        folder / FINDINGS, FINDING_COLUMNS, ([row.get(name) for name in FINDING_COLUMNS] for row in rows)
     )
 
 
-def write_labels(saved: Saved) -> int:
-    """A confirmed finding's best view with its box, and a dismissed one's as polyp-free. Returns how many."""
-    examination, images = saved.examination, []
-    usable = [entry for entry in examination.entries.values() if _is_fully_labelled(entry, examination)]
-    if not usable and not (saved.folder / LABELS).exists():
-        return 0
-    with replacing_files(saved.folder, (LABELS,)) as draft:
-        (draft / LABELS).mkdir()
-        for entry in usable:
-            finding, group = entry.finding, examination.header["origin"]
-            picture = Path(
-                shutil.copy(plain_view(saved.folder, finding), draft / LABELS / f"{group}-{finding.id}.jpg")
-            )
-            xyxy = np.reshape(finding.picture_xyxy if entry.verdict == "confirmed" else [], (-1, 4))
-            images.append(LabelledImage(picture, CANVAS, xyxy, (finding.label,) * len(xyxy), group))
-        write_coco(draft / LABELS / "labels.json", Labels(tuple(images)))
+def write_labels(record: Record, folder: Path) -> int:
+    """A confirmed finding's view with its box, and a dismissed one's as polyp-free. Returns how many."""
+    procedure, group, images = record.procedure, record.procedure.header.origin, []
+    everything = [*procedure.reviewed(), *procedure.unmatched]
+    for each in everything:
+        seen = each.earlier.finding if each.earlier else each.finding
+        source = record.folder / each.earlier.image if each.earlier else plain_view(record.folder, seen.id)
+        if each.verdict and seen.picture_xyxy and source.is_file() and not _shares_its_view(each, everything):
+            name = f"{group}-{source.stem if each.earlier else seen.id}.jpg"
+            (path := (folder / LABELS).with_name(name)).parent.mkdir(exist_ok=True)
+            if not path.exists():
+                shutil.copy(source, path)
+                xyxy = np.reshape(seen.picture_xyxy if each.verdict == "confirmed" else [], (-1, 4))
+                images.append(LabelledImage(path, CANVAS, xyxy, (seen.label,) * len(xyxy), group))
+    if images:
+        write_coco(folder / LABELS, Labels(tuple(images)))
     return len(images)
 
 
-def _is_fully_labelled(entry: Entry, examination: Examination) -> bool:
-    """Not if another polyp may be in the picture, where it would be taught as background."""
-    best = entry.finding.best_frame
-    others = (
-        other for other in examination.entries.values() if other is not entry and other.verdict != "dismissed"
-    )
-    shares_the_view = any(other.finding.first_frame <= best <= other.finding.last_frame for other in others)
-    return bool(entry.verdict and entry.finding.picture_xyxy) and not shares_the_view
-
-
-def write_poses(saved: Saved) -> None:
-    """As a recording, so that `navigate` and `shape` read the procedure's folder."""
-    names = ("t", "position_mm", "direction", "tracker_from_reference")
-    frames = [[np.array(event[name], float) for name in names] for event in saved.events("poses")]
-    if not frames:
-        return
-    time_s, position_mm, direction, references = zip(*frames, strict=True)
-    reference = np.array([np.broadcast_to(each, (4, 4)) for each in references])
-    recording = Recording(
-        saved.folder.name,
-        tuple(str(number + 1) for number in range(len(direction[0]))),
-        np.array(time_s),
-        np.array(position_mm),
-        np.array(direction),
-        tracker_from_reference=reference if np.isfinite(reference).any() else None,
-    )
-    write_recording(saved.folder / RECORDING_IN_FOLDER, recording)
+def _shares_its_view(one: ReviewedFinding, everything: list[ReviewedFinding]) -> bool:
+    """Whether another polyp may be in the image, where it would be taught as background."""
+    seen = one.earlier.finding if one.earlier else one.finding
+    others = (other.finding for other in everything if other is not one and other.verdict != "dismissed")
+    return any(other.was_in_view(seen.best_frame, seen.best_s) for other in others)

@@ -1,28 +1,103 @@
-"""A procedure's saved form: a folder that only grows, and opens wherever it was cut off."""
+"""A record: the folder of a live procedure or of a result of `detect`, and how to open one.
 
-import json
-import os
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+What the machine found is in `events.jsonl`, which never changes once it has ended. What a person decided is
+in the review's file beside it. Everything else that a person reads is made from those two.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from haustra.detection.summary import DETECTIONS, SUMMARY, VIDEO, Summary
+from haustra.errors import HaustraError
+from haustra.procedure import events
+from haustra.procedure.log import read_events, read_header
+from haustra.procedure.state import Procedure
+from haustra.storage.files import StrPath, existing
+from haustra.storage.formats import validated
+from haustra.storage.tables import read_table
 
-from haustra.errors import HaustraError, one_line
-from haustra.progress import log
-from haustra.storage.formats import Format
-from haustra.video.privacy import CANVAS
-from haustra.video.writer import writing_video
+EVENTS, PLAIN_VIDEO, COLON = "events.jsonl", "video.mp4", "colon.safetensors"
 
-FORMAT = Format("haustra-procedure", 1)
-EVENTS, VIDEO, COLON = "events.jsonl", "video.mp4", "colon.safetensors"
-VIDEO_RATE_HZ = 30
 
-Event = dict[str, Any]
-"""Each has its `kind`, and `t`, in seconds on the procedure's one clock."""
+@dataclass(frozen=True)
+class Record:
+    """A record that has been opened.
+
+    Attributes:
+        folder: Where it lies.
+        procedure: Its findings, with every verdict and note.
+    """
+
+    folder: Path
+    procedure: Procedure
+
+    @property
+    def summary(self) -> Summary:
+        """What `findings.json` holds."""
+        return self.procedure.summary()
+
+    @property
+    def video(self) -> Path | None:
+        """The redacted video, if there is one."""
+        path = self.folder / (VIDEO if self.procedure.header.fingerprint else PLAIN_VIDEO)
+        return path if path.exists() and path.stat().st_size else None
+
+    def events(self, *kinds: str) -> Iterator[events.Stored]:
+        """The machine's events of these kinds, such as `"boxes"`."""
+        return read_events(self.folder / EVENTS, kinds) if (self.folder / EVENTS).exists() else iter(())
+
+
+def is_record(folder: Path) -> bool:
+    return (folder / EVENTS).exists() or (folder / SUMMARY).exists()
+
+
+def open_record(folder: StrPath) -> Record:
+    """Open a live procedure's folder, even one that was cut off, or one recording's result from `detect`.
+
+    Raises:
+        HaustraError: If the folder is neither, or its files have been altered.
+    """
+    folder, colon = existing(folder), None
+    if not is_record(folder):
+        raise HaustraError(f"{folder}: it holds no {EVENTS} or {SUMMARY}. Give one recording's folder.")
+    if (folder / EVENTS).exists():
+        header = validated(read_header(folder / EVENTS), events.Header, folder / EVENTS)
+        found = read_events(folder / EVENTS)
+    else:
+        header, found = _without_log(folder)
+    if (folder / COLON).exists():
+        from haustra.colon.anatomy import Colon
+
+        colon = Colon.load(folder / COLON)
+    procedure, review = Procedure(header, colon), review_file(folder, header)
+    for event in chain(found, read_events(review) if review.exists() else ()):
+        procedure.apply(event)
+    return Record(folder, procedure)
+
+
+def review_file(folder: Path, header: events.Header) -> Path:
+    return folder / (f"review-{header.run}.jsonl" if header.run else "review.jsonl")
+
+
+def _without_log(folder: Path) -> tuple[events.Header, Iterator[events.Stored]]:
+    """Release 0.1's `detect` stored a summary and a table, and no events."""
+    old = Summary.read(folder)
+    kept = {
+        name: getattr(old, name) for name in ("model", "threshold", "synthetic", "is_video", "fingerprint")
+    }
+    boxes = defaultdict(list)
+    with suppress(HaustraError):  # Only the timeline is drawn from it.
+        for row in read_table(folder / DETECTIONS, {"time_s": (), "score": ()}):
+            boxes[row.number("time_s")].append(events.StoredBox([], row.number("score"), "", ""))
+    return events.Header(old.name, old.origin, True, run=old.fingerprint, **kept), chain(
+        (events.StoredBoxes(0, each, time_s=time_s) for time_s, each in boxes.items()),
+        (events.StoredFinding(finding) for finding in old.findings),
+        [events.Tick(old.frames, old.hidden_frames), events.End(old.damage, time_s=old.duration_s)],
+    )
 
 
 def new_folder(out: Path, name: str) -> Path:
@@ -37,82 +112,6 @@ def new_folder(out: Path, name: str) -> Path:
 
 def keep_private(folder: Path) -> None:
     for path in folder.rglob("*"):
-        path.chmod(0o700 if path.is_dir() else 0o600)
-
-
-class EventLog:
-    """Unbuffered, so a kill loses nothing. After a failed write it stops, and `fault` says why."""
-
-    def __init__(self, path: Path, header: Mapping[str, Any]) -> None:
-        self._file = open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
-        self._lock = threading.Lock()
-        self.fault = ""
-        # An earlier writer may have been cut off in mid-line.
-        self._file.write(b"\n" if self._file.tell() else json.dumps(FORMAT.stamp(header)).encode() + b"\n")
-
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """A full disk must not end the examination."""
-        try:
-            yield
-        except OSError as error:
-            if not self.fault:
-                log.error("Recording has stopped: %s", one_line(error))
-            self.fault = error.strerror or "a write failed"
-
-    def append(self, event: Event) -> None:
-        line = json.dumps(event, separators=(",", ":")).encode() + b"\n"
-        with self._lock, self.guarded():
-            while line and not self.fault:
-                line = line[self._file.write(line) :]
-
-    def sync(self) -> None:
-        with self.guarded():
-            os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        self._file.close()
-
-
-def read_events(path: Path) -> tuple[dict[str, Any], Iterator[Event]]:
-    """The header and the events. A line that was cut off is passed over."""
-
-    def lines() -> Iterator[Event]:
-        with path.open("rb") as file:
-            for line in file:
-                with suppress(ValueError):
-                    yield json.loads(line)
-
-    events = lines()
-    if (header := next(events, None)) is None:
-        raise HaustraError(f"{path}: the procedure was stopped before anything was recorded.")
-    return FORMAT.check(header, path), events
-
-
-class Record(EventLog):
-    def __init__(self, folder: Path, header: Mapping[str, Any]) -> None:
-        super().__init__(folder / EVENTS, header)
-        self.folder = folder
-        self._files = ExitStack()
-        if header["video"]:
-            (folder / VIDEO).touch(mode=0o600)
-            self._write = self._files.enter_context(
-                writing_video(folder / VIDEO, CANVAS, VIDEO_RATE_HZ, live=True)
-            )
-            self.add_picture(np.zeros((*CANVAS[::-1], 3), np.uint8), 0.0)  # It starts the video's clock at 0.
-
-    def add_picture(self, rgb: np.ndarray, time_s: float) -> None:
-        if not self.fault:
-            with self.guarded():
-                self._write(rgb, time_s)
-
-    def sync(self) -> None:
-        """Against a power cut; a kill needs none."""
-        super().sync()
-        with self.guarded(), suppress(FileNotFoundError), (self.folder / VIDEO).open("rb+") as file:
-            os.fsync(file.fileno())
-
-    def close(self) -> None:
-        with self.guarded():
-            self._files.close()
-        super().close()
+        if not path.is_symlink():
+            with suppress(FileNotFoundError):  # A draft may have moved since it was listed.
+                path.chmod(0o700 if path.is_dir() else 0o600)

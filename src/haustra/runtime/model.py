@@ -54,7 +54,7 @@ class Model:
     def metadata(self, key: str) -> str:
         return self.file.metadata.get(key, "")
 
-    def run(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Boxes (n, 4) as shares of the picture, scores (n, classes), and `elsewhere`: over 0 if no colon."""
-        xyxy, scores, elsewhere = self.file.run(as_input(rgb))
-        return xyxy[0], scores[0], elsewhere.item()
+    def run(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes (n, 4) as fractions of the image, and scores (n, classes)."""
+        xyxy, scores = self.file.run(as_input(rgb))[:2]  # Release 0.1's models have a third output.
+        return xyxy[0], scores[0]

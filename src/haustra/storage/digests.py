@@ -1,7 +1,8 @@
 """Short names for content, which stay the same when a file is moved, renamed or touched."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 WHOLE_BYTES = 2**24  # A larger file is sampled: reading all of an archive of video would take days.
@@ -33,3 +34,12 @@ def content_digest(paths: Iterable[Path]) -> str:
     """Of the files, in any order and under any names. A folder stands for the files directly in it."""
     files = (file for path in paths for file in (path.iterdir() if path.is_dir() else [path]))
     return digest(sorted(file_digest(file) for file in files if file.is_file() and file.name[0] != "."))
+
+
+def frames_digest(files: Sequence[Path]) -> str:
+    """Of a video, or of images in their order, under any names. What cannot be read is left to fail later."""
+    digests = []
+    for file in files:
+        with suppress(OSError):
+            digests.append(file_digest(file) if file.is_file() else "")
+    return digest(digests)

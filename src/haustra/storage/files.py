@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -42,7 +41,7 @@ def read_text(path: Path) -> str:
 
 def number_order(name: object) -> list[str | int]:
     """A sort key that puts `2` before `10`."""
-    parts = re.split(r"([0-9]+)", str(name).casefold())
+    parts = re.split(r"([0-9]{1,99})", str(name).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
@@ -52,12 +51,6 @@ def _scratch(folder: Path) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as name:
         yield Path(name)
-
-
-def sweep(folder: Path) -> None:
-    """Remove the drafts that a killed run left in `folder`."""
-    for scratch in folder.glob(f"{SCRATCH}*"):
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def commit(draft: Path, path: Path) -> None:
@@ -73,38 +66,6 @@ def replacing(path: Path) -> Iterator[Path]:
     with _scratch(path.parent) as scratch:
         yield scratch / path.name
         commit(scratch / path.name, path)
-
-
-@contextmanager
-def replacing_files(folder: Path, outdated: tuple[str, ...] = ()) -> Iterator[Path]:
-    """Yield an empty folder. If the block ends without an error, what it holds moves into `folder`.
-
-    Names in `outdated` that were not written again are removed then. The user's own files stay.
-    The first of them moves last, so it can stand for the whole.
-    """
-    was_there = folder.exists()
-    try:
-        with _scratch(folder) as scratch:
-            yield scratch
-            written = sorted(scratch.iterdir(), key=lambda draft: draft.name in outdated[:1])
-            for name in set(outdated) - {draft.name for draft in written}:
-                _remove(folder / name)
-            for draft in written:
-                if draft.is_dir():
-                    _remove(folder / draft.name)
-                    draft.replace(folder / draft.name)
-                else:
-                    commit(draft, folder / draft.name)
-    finally:
-        if not was_there and folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

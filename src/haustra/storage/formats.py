@@ -1,7 +1,7 @@
 """Stored formats: each has a name and a version, and none runs code when it is read."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from haustra.storage import limits
 from haustra.storage.files import existing, read_text, replacing, write_text
 
 Document = TypeVar("Document")
-adapter = cache(TypeAdapter)
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def validated(content: object, kind: type[Document], where: object) -> Document:
@@ -33,6 +33,8 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise HaustraError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+    except ValueError:
+        raise HaustraError(f"{path}: it holds a number that is too long to be real data.") from None
     except RecursionError:
         raise HaustraError(f"{path}: the JSON is nested too deeply to be real data.") from None
 

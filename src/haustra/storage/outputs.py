@@ -6,6 +6,7 @@ changed it. A hidden manifest in the folder lists those files with their digests
 
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ from haustra.storage.formats import Format
 
 FORMAT = Format("haustra-manifest", 1)
 MANIFEST, LOCK = ".haustra.json", ".haustra.lock"
+STALE_AFTER_S = 600  # The draft of a single file has no lock, and is written in moments.
 BEFORE_MANIFESTS = "written-by-0.1"
 
 
@@ -52,8 +54,14 @@ class Output:
     names: Sequence[str]
     """The files, or glob patterns, that must have these very names. The first is a file that stands for the
     whole output, and is written last. Any other file takes a new name if its own is taken."""
+    owner: str = ""
+    """Tells this output from another command's in the same folder. By default it is the first of `names`."""
     paths: dict[str, Path] = field(default_factory=dict, compare=False)
     """After `writing`: where each file went, by its name in the draft."""
+
+    @property
+    def _owner(self) -> str:
+        return self.owner or self.names[0]
 
     def obstacle(self) -> Path | None:
         """A file of one of `names` that is not this output's to replace."""
@@ -88,6 +96,13 @@ class Output:
             if not was_there and {path.name for path in self.folder.glob("*")} <= {LOCK}:
                 shutil.rmtree(self.folder, ignore_errors=True)
 
+    def place(self, name: str) -> Path:
+        """Where a file of this name would go now: under that name, or the first free numbered one."""
+        files = self._manifest()
+        return next(
+            path for path in numbered(self.folder / name) if not _is_there(path) or self._owns(path, files)
+        )
+
     def set_aside(self, names: Sequence[str]) -> None:
         """Move release 0.1's files of these names into a subfolder, since a person may have changed them."""
         if (self.folder / MANIFEST).exists():
@@ -109,13 +124,13 @@ class Output:
     @contextmanager
     def _draft(self) -> Iterator[Path]:
         """Its name tells other runs whose it is, and its lock that its run is alive."""
-        claim = f"{SCRATCH}{digest(self.names[0])}-"
+        claim = f"{SCRATCH}{digest(self._owner)}-"
         with ExitStack() as stack:
             with self._locked():
-                for other in self.folder.glob(f"{SCRATCH}*/{LOCK}"):
+                for other in self.folder.glob(f"{SCRATCH}*"):
                     if _is_abandoned(other):
-                        shutil.rmtree(other.parent, ignore_errors=True)
-                    elif other.parent.name.startswith(claim) and self.input not in other.parent.name:
+                        shutil.rmtree(other, ignore_errors=True)
+                    elif other.name.startswith(claim) and self.input not in other.name:
                         raise OutputTakenError(f"{self.folder}: another run is writing there. Change --out.")
                 self.check()
                 scratch = tempfile.TemporaryDirectory("", f"{claim}{self.input}-", self.folder, True)
@@ -132,7 +147,7 @@ class Output:
         written = files.get(path.relative_to(self.folder).as_posix())
         return (
             written is not None
-            and (written.owner, written.input) == (self.names[0], self.input)
+            and (written.owner, written.input) == (self._owner, self.input)
             and path.is_file()
             and not path.is_symlink()
             and file_digest(path) in written.digests
@@ -142,14 +157,14 @@ class Output:
         files, new, moves = self._manifest(), {}, {}
         old = {name: files[name] for name in files if self._owns(self.folder / name, files)}
         drafts = {path.relative_to(draft).as_posix(): path for path in draft.rglob("*") if path.is_file()}
-        for name in sorted(drafts, key=lambda name: (name == self.names[0], name)):
+        for name in sorted(drafts, key=lambda name: (name == self._owner, name)):
             for path in numbered(self.folder / name):
                 taken = path.relative_to(self.folder).as_posix()
                 if (taken in old or not _is_there(path)) and (taken == name or taken not in drafts):
                     break
             if taken != name:
                 log.warning("%s is not this run's to replace, so it wrote %s.", self.folder / name, path.name)
-            new[taken] = _Written(self.names[0], self.input, [file_digest(drafts[name])])
+            new[taken] = _Written(self._owner, self.input, [file_digest(drafts[name])])
             self.paths[name] = moves[drafts[name]] = path
         either = {
             name: replace(new[name], digests=old[name].digests + new[name].digests)
@@ -188,7 +203,10 @@ def _is_there(path: Path) -> bool:
     return path.exists() or path.is_symlink()
 
 
-def _is_abandoned(lock: Path) -> bool:
-    with suppress(Timeout, OSError), FileLock(lock, blocking=False):
-        return True
+def _is_abandoned(draft: Path) -> bool:
+    with suppress(Timeout, OSError):
+        if not (draft / LOCK).exists():
+            return time.time() - draft.stat().st_mtime > STALE_AFTER_S
+        with FileLock(draft / LOCK, blocking=False):
+            return True
     return False

@@ -1,17 +1,23 @@
 """Pictures that are cropped and scaled first, and turned into RGB last: pixels cost more than the network."""
 
 import math
+import os
 import struct
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 import av
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
+
+from haustra.errors import HaustraError
+from haustra.storage.files import StrPath
 
 Region = tuple[float, float, float, float]
-"""Left, top, right and bottom, as shares of the picture as displayed."""
+"""Left, top, right and bottom, as fractions of the picture as displayed."""
 
 WHOLE: Region = (0.0, 0.0, 1.0, 1.0)
 
@@ -30,13 +36,52 @@ class Picture(Protocol):
         """A region, scaled to `size` (width, height), as RGB bytes."""
 
 
-@dataclass(frozen=True, slots=True)
+ImageLike = np.ndarray | Image.Image | StrPath
+"""(height, width, 3) RGB bytes, a PIL image, or an image file's path."""
+
+
+@dataclass(frozen=True, slots=True, init=False)
 class Frame:
+    """One image of a video, with its time.
+
+    Args:
+        index: Its number, from 0.
+        time_s: Seconds from the video's start.
+        picture: RGB bytes of shape (height, width, 3), which are copied; a PIL image; or an image's path.
+        file: The image file's name, where the frame came from one.
+
+    Raises:
+        HaustraError: If `picture` is none of those.
+    """
+
     index: int
     time_s: float
     picture: Picture
-    file: str = ""
-    """The image file's name, where the frame came from one."""
+    file: str
+
+    def __init__(self, index: int, time_s: float, picture: Picture | ImageLike, file: str = "") -> None:
+        lazy = picture if hasattr(picture, "view") and not isinstance(picture, np.ndarray) else None
+        values = index, time_s, lazy or RgbPicture(_as_rgb(picture)), file
+        for name, value in zip(self.__slots__, values, strict=True):
+            object.__setattr__(self, name, value)
+
+    @property
+    def rgb(self) -> np.ndarray:
+        """The whole image as displayed, not redacted: (height, width, 3) bytes."""
+        return self.picture.view(WHOLE, self.picture.size)
+
+
+def _as_rgb(image: object) -> np.ndarray:
+    if isinstance(image, str | os.PathLike):
+        from haustra.video.images import read_image  # It imports this module.
+
+        return read_image(Path(image))
+    if isinstance(image, Image.Image):
+        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+    if isinstance(image, np.ndarray) and image.shape[2:] == (3,) and image.dtype == np.uint8 and image.size:
+        return image.copy()  # A capture loop may fill the same array again.
+    found = f"{image.shape} {image.dtype}" if isinstance(image, np.ndarray) else type(image).__name__
+    raise HaustraError(f"Expected (height, width, 3) RGB uint8, a PIL image or a path, found {found}.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from haustra.errors import HaustraError
 from haustra.progress import log
-from haustra.storage.files import existing, number_order
+from haustra.storage.files import StrPath, existing, number_order
 from haustra.video.decode import VideoFile
 from haustra.video.images import DICOM_SUFFIXES, images_in, is_dicom, is_image, pages_of, read_image
 from haustra.video.picture import Frame, RgbPicture
@@ -99,6 +99,24 @@ def open_source(path: Path, fps: float | None = None) -> Source:
     if is_image(path):
         return ImageFiles(path, [path], fps if len(pages_of(path)) > 1 else None)
     return VideoFile(path)
+
+
+def read_video(path: StrPath, fps: float | None = None) -> Iterator[Frame]:
+    """Yield the frames of a video, as a player shows them.
+
+    Args:
+        path: A video file, a DICOM file, or a folder of frames.
+        fps: The frame rate of a folder.
+
+    Raises:
+        HaustraError: If it is no video; or, after the last frame that could be read, if some were lost.
+    """
+    source = open_source(Path(path), fps)
+    if not source.is_video:
+        raise HaustraError(f"{path}: these are stills, which have no times. For frames of a video, give fps.")
+    yield from source.frames()
+    if source.damage:
+        raise HaustraError(f"{path}: {source.damage}")
 
 
 def sources_under(path: Path, skip: Container[Path] = ()) -> list[Path]:

@@ -1,102 +1,89 @@
-"""Text that a processor prints over the picture itself, where it may give the patient's name.
+"""Text that a processor prints over the image itself, where it may give the patient's name.
 
-Two signs find it. A row of thin upright strokes shows in a single picture. Strokes that stay put while the
-mucosa moves show over time, and catch lone characters too. Sizes are for a field about 700 px wide.
+PP-OCR's detector proposes lines, and its recogniser rejects glints and folds. Both are files in the rapidocr
+package. They are run directly, since rapidocr's own runner may download models.
 """
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import groupby
 
 import cv2
 import numpy as np
+import onnxruntime
 
-from haustra.video.picture import Region, cropped
+from haustra.runtime.session import open_session
+from haustra.video.picture import cropped
 
-STROKE_PX = 9  # Wider than any stroke of a letter.
-LIGHT_CONTRAST = 40
-DARK_SHARE = 0.3  # Of the red around it: vessels hardly show in red.
-LETTER_GAP_PX = 13
-WINDOW_PX, BAND_PX = 81, 4  # Strokes are counted in windows of this width and height.
-LEAST_STROKES = 4
-QUIET_SHARE = 0.15
-TALLEST_PX = 20
-COLUMN_PX = 4  # The counts change slowly along a row, so only one in this many is looked at.
-CORE = (4, 4)  # The least size of a line, in those columns and in rows.
-MEMORY_GRID = (960, 720)
-MOVED_LEVELS = 6.0  # The mean change, of 255, that tells a new view from a held or frozen one.
-MEMORY_LOOKS = 12
-LEAST_LOOKS = 3
-STEADY_SHARE = 0.7
+# The detector's input. The first finds letters from about a sixtieth of the field's height. The second takes
+# half the time, and misses other lines than the first.
+SIZES = ((512, 448), (384, 320))
+TEXT_PROBABILITY = 0.3
+LEAST_SCORE, SURE_SCORE = 0.4, 0.75  # A region's mean probability.
+TALLEST_LINE = 0.3  # Of the image. The detector often takes the whole round field for a letter O.
+LINE_HEIGHT_PX, LONGEST_LINE_PX = 48, 480  # The recogniser's input.
+EDGE_LEVELS = 40
+CELL_PX = (16, 8)  # In the half-size image in which edges are counted.
 
 
-def _box(width: int, height: int) -> np.ndarray:
-    return np.ones((height, width), np.uint8)
+@cache
+def _session(part: str) -> onnxruntime.InferenceSession:
+    graph = files("rapidocr") / "models" / f"PP-OCRv6_{part}_small.onnx"
+    return open_session(graph.read_bytes(), "CPUExecutionProvider", 1)
 
 
-def strokes(rgb: np.ndarray) -> np.ndarray:
-    """Pixels that are much lighter or darker than those to their left and right."""
-    red, green, blue = cv2.split(rgb)
-    across = _box(STROKE_PX, 1)
-    light = cv2.max(*(cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, across) for plane in (green, blue)))
-    dark = cv2.morphologyEx(red, cv2.MORPH_BLACKHAT, across)
-    dark_enough = cv2.convertScaleAbs(cv2.add(red, dark), alpha=DARK_SHARE, beta=4)
-    return ((light > LIGHT_CONTRAST) | (dark > dark_enough)).view(np.uint8)
+def _run(part: str, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    image = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size[1] < len(rgb) else cv2.INTER_LINEAR)
+    bgr = cv2.dnn.blobFromImage(image, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+    return _session(part).run(None, {"x": bgr})[0][0]
 
 
-def text_mask(rgb: np.ndarray, marks: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Where one picture has text, given its `strokes`. Large letters are found at half the size."""
-    half = cv2.resize(rgb[: len(rgb) & ~1, : rgb.shape[1] & ~1], None, None, 0.5, 0.5, cv2.INTER_AREA)
-    large = _lines(strokes(half) & inside[1::2, 1::2])
-    if not cv2.countNonZero(large):
-        return _lines(marks)
-    return _lines(marks) | cv2.resize(large, marks.shape[::-1], interpolation=cv2.INTER_NEAREST)
+def find_text(rgb: np.ndarray, size: tuple[int, int] = SIZES[0]) -> np.ndarray:
+    """(lines, 4) boxes round the text in an image, as fractions of it."""
+    return np.reshape([xyxy for xyxy, score in _regions(rgb, size) if _is_text(rgb, xyxy, score)], (-1, 4))
 
 
-def _lines(strokes: np.ndarray) -> np.ndarray:
-    """A mask over rows of strokes that have an empty band above and below. Glints lie in clouds."""
-    if cv2.countNonZero(strokes) < LEAST_STROKES * BAND_PX:
-        return np.zeros_like(strokes)
-    starts = cv2.subtract(strokes, np.roll(strokes, 1, axis=1))
-    count = cv2.boxFilter(starts, -1, (WINDOW_PX, BAND_PX), normalize=False)
-    count = np.ascontiguousarray(count[:, ::COLUMN_PX])
-    busy, quiet = count >= LEAST_STROKES * BAND_PX, cv2.convertScaleAbs(count, alpha=QUIET_SHARE)
-    tops, bottoms = (busy & (np.roll(count, step * (BAND_PX + 1), axis=0) <= quiet) for step in (1, -1))
-    under_a_top = cv2.dilate(tops.view(np.uint8), _box(3, TALLEST_PX), anchor=(1, TALLEST_PX - 1))
-    over_a_bottom = cv2.dilate(bottoms.view(np.uint8), _box(3, TALLEST_PX), anchor=(1, 0))
-    cores = cv2.erode(under_a_top & over_a_bottom & busy, _box(*CORE))
-    if not cv2.countNonZero(cores):
-        return np.zeros_like(strokes)
-    # Strokes level with a line are taken for the rest of it, and those near it for fainter lines of a block.
-    level = cv2.dilate(cores.max(axis=1, keepdims=True), _box(1, 2 * TALLEST_PX))
-    near = level | cv2.dilate(cores, _box(WINDOW_PX // COLUMN_PX + 1, 7 * TALLEST_PX))
-    cores, near = (
-        cv2.resize(mask, strokes.shape[::-1], None, 0, 0, cv2.INTER_NEAREST) for mask in (cores, near)
-    )
-    return cv2.dilate(cores | (strokes & near), _box(2 * LETTER_GAP_PX + 1, 11))
+def _regions(rgb: np.ndarray, size: tuple[int, int]) -> Iterator[tuple[np.ndarray, float]]:
+    probability = _run("det", rgb, size)[0]
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((probability > TEXT_PROBABILITY).view(np.uint8))
+    scores = np.bincount(labels.ravel(), probability.ravel()) / np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
+    for (left, top, width, height, _), score in zip(stats[1:], scores[1:], strict=True):
+        if score >= LEAST_SCORE and height < TALLEST_LINE * size[1]:
+            # The detector marks a line's core. This is how DBNet grows it back (Liao et al., equation 10).
+            margin = 1.6 * width * height / (2 * (width + height)) + 1
+            xyxy = np.array([left - margin, top - margin, left + width + margin, top + height + margin])
+            yield (xyxy / (size * 2)).clip(0, 1), float(score)
 
 
-class TextMemory:
-    """Where on the screen strokes have stayed while the picture moved."""
+def _is_text(rgb: np.ndarray, xyxy: np.ndarray, score: float) -> bool:
+    line = cropped(rgb, tuple(xyxy))
+    aspect = line.shape[1] / len(line)
+    if score >= SURE_SCORE and (aspect >= 2.5 or len(line) < len(rgb) / 20):
+        return (
+            True  # A clear line or a lone small letter, even of a script that the recogniser does not know.
+        )
+    width = int(np.clip(LINE_HEIGHT_PX * aspect, LINE_HEIGHT_PX, LONGEST_LINE_PX))
+    steps = _run("rec", line, (width, LINE_HEIGHT_PX))
+    # CTC decoding: equal neighbours are one character, and class 0 is none.
+    runs = groupby(steps, key=np.argmax)
+    sure = [max(step[character] for step in run) for character, run in runs if character]
+    if len(sure) <= 3 and len(line) > len(rgb) / 10:  # Glints often pass for a few large letters.
+        return bool(len(sure) > 1 and min(sure) > 0.93 and score >= SURE_SCORE)
+    return sum(each > 0.7 for each in sure) >= max(2, len(sure) / 3)
 
-    def __init__(self) -> None:
-        self._share = np.zeros(MEMORY_GRID[::-1], np.float32)
-        self._steady = np.zeros(MEMORY_GRID[::-1], np.uint8)
-        self._last: np.ndarray | None = None
-        self._looks = 0
-        self._masks: dict[object, np.ndarray] = {}
 
-    def learn(self, rgb: np.ndarray, strokes: np.ndarray, region: Region) -> None:
-        glance = cv2.resize(rgb, (32, 32))
-        if self._last is not None and cv2.absdiff(glance, self._last).mean() < MOVED_LEVELS:
-            return
-        self._last, self._looks = glance, self._looks + 1
-        share = cropped(self._share, region)
-        seen = cv2.resize(strokes, share.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        cv2.accumulateWeighted(seen, share, 1 / min(self._looks, MEMORY_LOOKS))
-        if self._looks >= LEAST_LOOKS:
-            # Text is lost against glare for a while, so a place is kept until it has long been empty.
-            kept = (self._share > STEADY_SHARE) | (self._steady.view(bool) & (self._share > 0.1))
-            self._steady, self._masks = kept.view(np.uint8), {}
+def sharp_edges(rgb: np.ndarray) -> np.ndarray:
+    """How much of each small cell is upright edges, from 0 to 255. It costs a fiftieth of `find_text`."""
+    half = cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_NEAREST)
+    steps = cv2.absdiff(half[:, 1:], half[:, :-1])
+    edges = cv2.bitwise_not(cv2.inRange(steps, (0,) * 3, (EDGE_LEVELS,) * 3))
+    return cv2.blur(edges, (3 * CELL_PX[0], CELL_PX[1]))[:: CELL_PX[1] // 2, :: CELL_PX[0]]
 
-    def mask(self, region: Region, size: tuple[int, int]) -> np.ndarray:
-        if (region, size) not in self._masks:
-            steady = cv2.resize(cropped(self._steady, region), size, interpolation=cv2.INTER_NEAREST)
-            self._masks = {(region, size): cv2.dilate(steady, _box(2 * LETTER_GAP_PX + 1, 13))}
-        return self._masks[region, size]
+
+def may_hold_new_text(edges: np.ndarray, before: np.ndarray) -> bool:
+    """Whether a row of edges has come from nowhere. Those of glints and folds move in from near by."""
+    if edges.shape != before.shape:
+        return True
+    near = cv2.dilate(before, np.ones((5, 3), np.uint8))
+    return bool((edges > 10 + 2.0 * near).any())

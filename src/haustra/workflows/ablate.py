@@ -10,12 +10,15 @@ import numpy as np
 from haustra.errors import HaustraError, require_extra
 from haustra.evaluation.metrics import BoxMetrics
 from haustra.progress import log
+from haustra.storage.digests import digest
 from haustra.storage.files import StrPath, existing, listed
 from haustra.storage.formats import Format
+from haustra.storage.outputs import Output
 from haustra.storage.tables import write_table
 from haustra.workflows.training_data import Paths, TrainingData
 
 FORMAT = Format("haustra-ablation-run", 1)
+TABLES = "tables.csv"
 FIGURES = ("ap50", "sensitivity_at_5_percent", "false_share")
 
 
@@ -51,31 +54,33 @@ def ablate(
     """
     require_extra("train", "torch", "Training")
     from haustra.training.ivy.ablation import TABLE_1, TABLE_2
+    from haustra.training.ivy.data.samples import still_samples
     from haustra.training.ivy.recipes import recipe_named
-    from haustra.training.ivy.samples import still_samples
-    from haustra.training.ivy.session import Run, fit
+    from haustra.training.ivy.run import Run, fit
 
     if not tables or set(tables) - {1, 2}:
         raise HaustraError("The paper has tables 1 and 2. Choose one or both.")
     folder, base = Path(out), recipe_named(recipe)
-    material = data.judged_by(tests).gather(base, seed=0)
-    if not material.data.clear_frames or not material.data.triplets:
+    dataset = data.judged_by(tests).gather(base, seed=0)
+    if not dataset.data.clear_frames or not dataset.data.triplets:
         raise HaustraError("The tables need polyp-free video with neighbouring frames. Give some as --clear.")
     sets = {
-        str(path): still_samples(data.labels(path).images, material.class_names, base.stored_px)
+        str(path): still_samples(data.labels(path).images, dataset.class_names, base.stored_px)
         for path in listed(tests)
-    } or {"held out": material.validation}
+    } or {"held out": dataset.validation}
     stamp = hashlib.sha256(
         b"".join(s.jpeg + s.xyxy.tobytes() for each in sets.values() for s in each)
     ).hexdigest()
-    steps = steps or base.steps_for(len(material.data.stills))
+    steps = steps or base.steps_for(len(dataset.data.stills))
+    output = Output(folder, digest(stamp, *(still.jpeg for still in dataset.data.stills)), [TABLES])
+    output.check()
 
     def scored(run: Run, title: str) -> list[dict]:
         path = folder / "runs" / f"{run.fingerprint(1)}-{stamp[:8]}.json"
         if not path.exists():
             log.info("%s, seed %d", title, run.seed)
             trainer = fit(run, path.parent)
-            judged = [trainer.judge(samples) for samples in sets.values()]
+            judged = [trainer.validate(samples) for samples in sets.values()]
             figures = [asdict(BoxMetrics.of(matches, matches.best_threshold())) for matches in judged]
             FORMAT.write_json(path, {"method": title, "seed": run.seed, "steps": run.steps, "tests": figures})
             trainer.checkpoint.unlink(missing_ok=True)
@@ -88,8 +93,8 @@ def ablate(
                 scored(
                     Run(
                         variant.applied_to(base),
-                        material.data,
-                        material.class_names,
+                        dataset.data,
+                        dataset.class_names,
                         steps,
                         seed,
                         None,
@@ -114,5 +119,6 @@ def ablate(
                                 len(values),
                             )
                         )
-    write_table(folder / "tables.csv", [field.name for field in fields(Cell)], map(astuple, cells))
+    with output.writing() as draft:
+        write_table(draft / TABLES, [field.name for field in fields(Cell)], map(astuple, cells))
     return cells

@@ -1,27 +1,29 @@
 """`haustra demo`."""
 
-import heapq
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
-from haustra.console.live import Live
+from haustra.console.live import LiveConsole
 from haustra.console.server import listen
 from haustra.console.showing import OnReady, open_in_browser, show
 from haustra.detection.detector import Detector
+from haustra.detection.result import FrameResult
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.plan import Plan
-from haustra.procedure.record import new_folder
-from haustra.procedure.stages import Procedure
+from haustra.procedure.events import Cecum
 from haustra.progress import progress
-from haustra.scope.recording import Poses, Recording
+from haustra.scope.recording import Recording
 from haustra.simulation.camera import Camera, Polyp, wandering_gaze
 from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
 from haustra.threads import map_ahead
 from haustra.video.picture import Frame, RgbPicture
-from haustra.workflows.review import Reported, report
+from haustra.workflows.live import finish_procedure, start_procedure
+from haustra.workflows.review import Reported
+from haustra.workflows.tracking import Guide
 
 PLAN = Path(__file__).with_name("demo_plan")
 FORMAT, WITHDRAWAL = Format("haustra-demo", 1), "withdrawal.safetensors"
@@ -43,16 +45,20 @@ class Scene:
         )  # fmt: skip
         # Two of the three targets are real, and one polyp did not show on CT.
         first, second, third = (target.arc_mm for target in self.plan.colon.targets)
-        self.polyps = [Polyp(third, 0.9, 11), Polyp((first + second) / 2, 5.4, 9), Polyp(first, 3.6, 12)]
+        self.polyps = [
+            Polyp(third, 0.9, 11),
+            Polyp((first + second) / 2, 5.4, 9),
+            Polyp(first, 3.6, 12),
+        ]
         self._camera = Camera(self.plan.colon.length_mm, self.polyps)
         self.duration_s = float(self._time_s[-1])
 
-    def navigator(self) -> Navigator:
-        """One that has followed the way in."""
+    def guide(self) -> Guide:
+        """With a navigator that has followed the way in."""
         navigator = Navigator(self.plan, self.ct_from_tracker)
         for poses in self.recording.frames(self._time_s < 0):
             navigator.update(poses)
-        return navigator
+        return Guide(self.plan.colon, navigator, None)
 
     def poses(self) -> Recording:
         return self.recording.frames(self._time_s >= 0)
@@ -67,30 +73,22 @@ class Scene:
 
 
 def demo(out: StrPath = "results", *, port: int = 0, on_ready: OnReady | None = open_in_browser) -> Reported:
-    """A simulated withdrawal, through the real detector and navigator, recorded in a new folder in `out`.
+    """Run a simulated withdrawal through the real detector and navigator, and record it.
 
-    With `on_ready=None` there is no console, and it runs as fast as it can.
+    Args:
+        out: Gets a new folder for each run.
+        port: Of the page, on this computer; by default a free one.
+        on_ready: Gets the page's address. With None there is no console, and it runs as fast as it can.
     """
-    scene, folder = Scene(), new_folder(Path(out), "demo")
-    procedure = Procedure(folder, Detector(), (scene.plan.colon, scene.navigator()), synthetic=True)
-    procedure.emit("cecum", 0.0, value=True)
-    if on_ready:
-        with listen(port) as listener:
-            screen = Live(
-                procedure, lambda live: live.paced(scene.frames()), lambda live: live.paced(scene.poses())
-            )
-            show(screen, listener, on_ready)
-    else:
-        _run_at_once(procedure, scene)
-    return report(folder)
-
-
-def _run_at_once(procedure: Procedure, scene: Scene) -> None:
-    with progress("Simulated withdrawal", scene.duration_s * RATE_HZ) as advance:
-        for item in heapq.merge(scene.poses(), scene.frames(), key=lambda item: item.time_s):  # type: ignore[attr-defined]
-            if isinstance(item, Poses):
-                procedure.follow(item)
-            elif isinstance(item, Frame):
-                procedure.keep(procedure.show(procedure.see(item)))
-                advance(1)
-    procedure.end(scene.duration_s)
+    scene = Scene()
+    with listen(port) if on_ready else nullcontext() as listener:
+        pipeline, recorder = start_procedure(Path(out), "demo", Detector(), scene.guide(), synthetic=True)
+        recorder(Cecum(True))
+        if listener and on_ready:
+            feeds = (lambda live: live.paced(scene.frames()), lambda live: live.paced(scene.poses()))
+            show(LiveConsole(pipeline, recorder, *feeds), listener, on_ready)
+        else:
+            with progress("Simulated withdrawal", scene.duration_s * RATE_HZ) as advance, pipeline:
+                pipeline.sinks += [recorder, lambda event: advance(isinstance(event, FrameResult))]
+                pipeline.run(scene.frames(), scene.poses())
+    return finish_procedure(recorder)

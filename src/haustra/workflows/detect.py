@@ -1,28 +1,41 @@
 """`haustra detect`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from haustra.detection.analysis import Settings
-from haustra.detection.detector import Detector
-from haustra.detection.summary import Summary
+from haustra.detection.backends import Backend
+from haustra.detection.boxes import Detections
+from haustra.detection.detector import AnyModel, Detector
+from haustra.detection.summary import REPORT, SUMMARY
 from haustra.errors import HaustraError
+from haustra.procedure.pipeline import check_scores
+from haustra.procedure.record import is_record
 from haustra.progress import log, progress
-from haustra.storage.files import StrPath, listed, sweep
-from haustra.video.sources import Source, open_source, sources_under
+from haustra.runtime.model import SHIPPED
+from haustra.storage.digests import content_digest
+from haustra.storage.files import StrPath, existing, listed
+from haustra.video.picture import Frame, Region
+from haustra.video.sources import VIDEO_SUFFIXES, Source, sources_under
 from haustra.workflows.archive.index import write_index
-from haustra.workflows.archive.job import Job, Options, Result, run_in_worker, run_job
+from haustra.workflows.archive.job import Job, Options, Result, run_job
 from haustra.workflows.archive.planning import plan_jobs, stored_summaries
 from haustra.workflows.archive.runners import run_here, run_on_cluster
+from haustra.workflows.review import report
+from haustra.workflows.tracking import TrackingOptions
+
+DetectorFor = Callable[[Source], Detector]
 
 
 def detect(
     inputs: StrPath | Iterable[StrPath] = (),
     out: StrPath = "results",
     *,
-    model: StrPath | None = None,
+    model: Detector | AnyModel | None = None,
+    detections: StrPath | None = None,
     min_score: float | None = None,
     threshold: float | None = None,
     fps: float | None = None,
@@ -30,74 +43,161 @@ def detect(
     device: str = "cpu",
     pseudonyms: StrPath | None = None,
     scheduler: str | None = None,
+    tracker: StrPath | None = None,
+    plan: StrPath | None = None,
+    registration: StrPath | None = None,
+    sensors: Sequence[str] = (),
+    delay_s: float = 0.0,
 ) -> list[Result]:
-    """Find polyps in videos, stills and folder trees of them, and write a folder for each in `out`.
+    """Find polyps in recordings and stills. What `out` holds already is not done again.
 
-    With no input, it runs on a synthetic clip. What `out` holds already is not done again. A bad input
-    raises nothing: it is logged, and its result has an `error`.
+    Args:
+        inputs: Videos, stills, DICOM files and folder trees of them. With none, a synthetic clip.
+        out: Gets a folder for each input.
+        model: A `Detector`, or anything that one is made from. By default the shipped model.
+        detections: A file of another system's boxes, in place of a model.
+        min_score: Lists boxes from this score up; 0.01 is enough for AP.
+        threshold: The score that makes a finding. By default the model's operating point.
+        fps: Reads folders of images as video at this rate.
+        video: Whether to write `annotated.mp4`.
+        device: `cpu`, `cuda` or `coreml`.
+        pseudonyms: Replaces file names, and keeps the key in this CSV file.
+        scheduler: The address of a Dask cluster to run on.
+        tracker: A recording of the sensors for the one input, timed from the video's first frame.
+        plan: The folder that `plan` wrote, to place each finding in the CT.
+        registration: A table of points in the tracker and in the CT.
+        sensors: The scope's sensors by name, tip first.
+        delay_s: How much later than its pose a frame is timed.
+
+    Returns:
+        A result for each input. A bad input raises nothing: it is logged, and its result has an `error`.
+
+    Raises:
+        HaustraError: If an option is wrong or cannot apply.
     """
-    for name, score in (("min_score", min_score), ("threshold", threshold)):
-        if score is not None and not 0 <= score <= 1:
-            raise HaustraError(f"{name} is {score}. Scores run from 0 to 1.")
+    check_scores(threshold, min_score)
     folder, key = Path(out), Path(pseudonyms) if pseudonyms else None
     if key and key.resolve().is_relative_to(folder.resolve()):
         raise HaustraError(f"{key}: the key would lie among the results. Keep it outside {folder}.")
-    detector = Detector(model, device)
-    settings = Settings(min_score, threshold, video)
-    options = Options(str(detector.model.path.absolute()), detector.model.digest, device, fps, settings)
-    if not (paths := listed(inputs)):
-        return [_detect_synthetic(folder, detector, options)]
+    tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
+    if detections:
+        if model or device != "cpu" or not inputs:
+            raise HaustraError(
+                "--detections takes the place of a model. Give it with inputs, and no --model or --device."
+            )
+        detector, file, model_digest = (
+            None,
+            "",
+            content_digest([existing(detections), *Path(detections).rglob("*/")]),
+        )
+    else:
+        detector = model if isinstance(model, Detector) else Detector(model, device)
+        file = "" if callable(model) else str(Path(model or SHIPPED).absolute())  # type: ignore[arg-type]
+        # Nothing tells whether a callable has changed, so its results are never taken as done.
+        model_digest = detector.backend.digest or secrets.token_hex(8)
+    if scheduler and (not file or tracker):
+        raise HaustraError("A cluster takes a model file and video alone. Leave out --scheduler.")
+    options = Options(
+        file, model_digest, device, fps, min_score, threshold, video, tracking.is_simulated, tracking
+    )
+    if paths := listed(inputs):
+        found = _found_under(paths, folder)
+        detector_for = (
+            (lambda _: detector) if detector else _from_file(Path(detections or ""), found, model_digest)
+        )
+        return _detect(found, folder, detector_for, options, key, scheduler)
 
-    stored = stored_summaries(folder)
-    results_at = {(folder / name).resolve() for name in (*stored, "")} - {path.resolve() for path in paths}
-    found = {each.resolve(): each for path in paths for each in sources_under(path, results_at) or [path]}
-    jobs = plan_jobs(list(found.values()), folder, stored, options, key)
-    results = {name: Result(folder / name, summary) for name, summary in stored.items()}
-    left = [job for job in jobs if job.name not in stored or stored[job.name].fingerprint != job.fingerprint]
-    if len(left) < len(jobs):
-        log.info("%d of %d are done already.", len(jobs) - len(left), len(jobs))
-    for job, error in _run(left, detector, scheduler, alone=len(jobs) == 1):
-        if error:
-            log.error("Error: %s", job.without_paths(error) if key else error)
-        summary = None if error else Summary.read(folder / job.name)
-        results[job.name] = Result(folder / job.name, summary, job.without_paths(error))
-    if len(results) > 1 and (len(jobs) > 1 or not results[jobs[0].name].error):
-        sweep(folder)
-        write_index(folder, results.values())
-    return [results[job.name] for job in jobs]
+    from haustra.simulation.clip import write_synthetic_clip
+
+    log.info("No input was given, so this runs on a synthetic clip.")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_synthetic_clip(clip := Path(scratch, "synthetic.mp4"))
+        return _detect(
+            [clip], folder, lambda _: detector or Detector(), replace(options, synthetic=True), key, None
+        )
+
+
+def _from_file(path: Path, inputs: Sequence[Path], model_digest: str) -> DetectorFor:
+    from haustra.detection.external import ExternalDetections
+
+    external = ExternalDetections(path)
+
+    def detector_for(source: Source) -> Detector:
+        boxes_of = external.for_source(source, inputs)
+
+        def find(frame: Frame, _: Region, min_score: float) -> Detections:
+            return (boxes := boxes_of(frame))[boxes.scores >= min_score]
+
+        return Detector(Backend(find, boxes_of.class_names, boxes_of.threshold, model_digest))
+
+    return detector_for
+
+
+def _found_under(paths: Sequence[Path], out: Path) -> list[Path]:
+    """Results are never inputs, unless they are named as such."""
+    results = {each.resolve() for each in (out, *filter(is_record, out.glob("*/")))} - {
+        path.resolve() for path in paths
+    }
+    return list(
+        {each.resolve(): each for path in paths for each in sources_under(path, results) or [path]}.values()
+    )
+
+
+def _detect(
+    inputs: Sequence[Path],
+    out: Path,
+    detector_for: DetectorFor,
+    options: Options,
+    key: Path | None,
+    scheduler: str | None,
+) -> list[Result]:
+    if options.fps and all(path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() for path in inputs):
+        raise HaustraError("--fps applies only to folders of images. A video has its own times.")
+    if options.tracking.tracker and len(inputs) > 1:
+        raise HaustraError(
+            f"--tracker belongs to one video, and {len(inputs)} were given. Run them one by one."
+        )
+    options.tracking.guide()  # An untrained plan is trained first, since its model is part of the fingerprint.
+    stored = stored_summaries(out)
+    jobs = plan_jobs(inputs, out, stored, options, key)
+    results = {
+        job.path: _brought_up_to_date(Result(out / job.name, stored[job.name]))
+        for job in jobs
+        if job.name in stored and stored[job.name].fingerprint == job.fingerprint
+    }
+    if results:
+        log.info("%d of %d are done already.", len(results), len(jobs))
+    left = [job for job in jobs if job.path not in results]
+    for job, result in _run(left, detector_for, scheduler, in_process=len(jobs) == 1 or not options.model):
+        if result.error:
+            log.error("Error: %s", job.without_paths(result.error) if key else result.error)
+        results[job.path] = Result(out / result.name, result.summary, job.without_paths(result.error))
+    named = {result.name: result for result in results.values()}
+    stored |= stored_summaries(out, but=stored.keys() | named.keys())  # Another run may have added some.
+    everything = {name: Result(out / name, summary) for name, summary in stored.items()} | named
+    if len(everything) > 1 and (len(jobs) > 1 or not results[jobs[0].path].error):
+        write_index(out, everything.values())
+    return [results[job.path] for job in jobs]
+
+
+def _brought_up_to_date(result: Result) -> Result:
+    """A kill may have come between a result and its report."""
+    page = result.folder / REPORT
+    if not page.exists() or page.stat().st_mtime < (result.folder / SUMMARY).stat().st_mtime:
+        report(result.folder)
+    return result
 
 
 def _run(
-    jobs: Sequence[Job], detector: Detector, scheduler: str | None, alone: bool
-) -> Iterator[tuple[Job, str]]:
+    jobs: Sequence[Job], detector_for: DetectorFor, scheduler: str | None, in_process: bool
+) -> Iterator[tuple[Job, Result]]:
+    """A lone input runs in this process: with no other to protect, a worker would only cost time."""
     if not jobs:
         return
-    if (
-        alone and not scheduler
-    ):  # There is no other input to protect, so a second process would only cost time.
-        try:
-            _analyse(jobs[0], open_source(Path(jobs[0].path), jobs[0].options.fps), detector)
-        except Exception as error:
-            yield jobs[0], jobs[0].explain(error)
+    with progress(jobs[0].name if len(jobs) == 1 else f"{len(jobs):,} recordings", len(jobs)) as advance:
+        if in_process and not scheduler:
+            yield from ((job, run_job(job, advance, detector_for=detector_for)) for job in jobs)
         else:
-            yield jobs[0], ""
-        return
-    with progress(f"{len(jobs):,} recordings", len(jobs)) as advance:
-        run = partial(run_on_cluster, scheduler=scheduler) if scheduler else run_here
-        for job, failure in run(run_in_worker, jobs, advance):
-            yield job, job.explain(failure) if failure else ""
-
-
-def _analyse(job: Job, source: Source, detector: Detector) -> Summary:
-    with progress(job.name, source.frame_count or None) as advance:
-        return run_job(job, source, detector, advance)
-
-
-def _detect_synthetic(out: Path, detector: Detector, options: Options) -> Result:
-    from haustra.simulation.clip import SyntheticClip
-
-    log.info("No input was given, so this runs on a synthetic clip.")
-    clip = SyntheticClip()
-    options = replace(options, settings=replace(options.settings, synthetic=True))
-    (job,) = plan_jobs([clip.path], out, stored_summaries(out), options, None)
-    return Result(Path(job.folder), _analyse(job, clip, detector))
+            run = partial(run_on_cluster, scheduler=scheduler) if scheduler else run_here
+            for job, outcome in run(run_job, jobs, advance):
+                yield job, job.failed(outcome) if isinstance(outcome, Exception) else outcome

@@ -1,61 +1,116 @@
 """`haustra live`."""
 
-import math
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
 from haustra.console.feeds import tracker_feed, video_feed
-from haustra.console.live import Live
+from haustra.console.live import VIDEO_RATE_HZ, LiveConsole
 from haustra.console.server import listen
 from haustra.console.showing import OnReady, open_in_browser, show
-from haustra.detection.detector import Detector
+from haustra.detection.detector import AnyModel, Detector
 from haustra.errors import HaustraError
-from haustra.navigation.navigator import Navigator
-from haustra.navigation.placement import REGISTRATION_FILE, register_landmarks
+from haustra.procedure.events import Header
+from haustra.procedure.pipeline import Pipeline
 from haustra.procedure.record import new_folder
-from haustra.procedure.stages import Procedure
-from haustra.simulation.truth import SHAPES_FILE
+from haustra.procedure.recorder import Recorder
 from haustra.storage.files import StrPath
-from haustra.workflows.plan import ready_plan
+from haustra.video.capture import CaptureMode
+from haustra.video.redaction import load_networks
 from haustra.workflows.review import Reported, report
-
-LONGEST_DELAY_S = 10.0
+from haustra.workflows.tracking import Guide, TrackingOptions, refuse_without
 
 
 def live(
     out: StrPath,
     *,
     video: StrPath | None = None,
+    video_size: str | None = None,
+    video_rate: float | None = None,
+    video_format: str | None = None,
     tracker: StrPath | None = None,
     plan: StrPath | None = None,
     registration: StrPath | None = None,
     sensors: Sequence[str] = (),
     delay_s: float = 0.0,
-    model: StrPath | None = None,
+    model: AnyModel | None = None,
     device: str = "cpu",
     port: int = 0,
     on_ready: OnReady = open_in_browser,
 ) -> Reported:
-    """Run the console, and record the procedure in a new folder in `out`. Returns when it has ended.
+    """Run the console, and record the procedure. Returns when it has ended.
 
-    `delay_s` is how much later than its pose a picture arrives. `on_ready` gets the page's address.
+    Args:
+        out: Gets a new folder for each procedure.
+        video: A capture device, a stream's URL, or a file, which plays in real time.
+        video_size: What to ask of a capture device, such as `1920x1080`.
+        video_rate: The frames a second to ask of it.
+        video_format: The pixel format to ask of it, such as `mjpeg`.
+        tracker: `igtl://HOST:PORT`, or a recording.
+        plan: The folder that `plan` wrote.
+        registration: A table of points in the tracker and in the CT.
+        sensors: The scope's sensors by name, tip first.
+        delay_s: How much later than its pose a frame arrives.
+        model: Anything that `Detector` takes.
+        device: `cpu`, `cuda` or `coreml`.
+        port: Of the page, on this computer; by default a free one.
+        on_ready: Gets the page's address. By default a browser opens it.
+
+    Raises:
+        HaustraError: If an option cannot apply or an input cannot be read; and at the end, if the record
+            could not be written whole.
     """
     if not video and not tracker:
         raise HaustraError(
             "Give --video, --tracker, or both. To see the console with neither, run `haustra demo`."
         )
-    if plan and not tracker:
-        raise HaustraError("A plan needs poses. Give --tracker too.")
-    if not math.fabs(delay_s) <= LONGEST_DELAY_S:
-        raise HaustraError(f"The delay is {delay_s} s. Give it in seconds, up to {LONGEST_DELAY_S:g}.")
-    frames, detector = (video_feed(str(video)), Detector(model, device)) if video else (None, None)
-    poses, beside = tracker_feed(str(tracker), sensors) if tracker else None, Path(tracker or out)
-    if not registration and (beside / REGISTRATION_FILE).is_file():
-        registration = beside / REGISTRATION_FILE
-    ct_from_tracker = register_landmarks(Path(registration)).fixed_from_moving if registration else None
-    guide = ((ready := ready_plan(plan)).colon, Navigator(ready, ct_from_tracker)) if plan else None
+    refuse_without(
+        "--video",
+        video,
+        model=model,
+        device=device != "cpu",
+        delay=delay_s,
+        video_size=video_size,
+        video_rate=video_rate,
+        video_format=video_format,
+    )
+    mode = CaptureMode(video_size, video_rate, video_format)
+    tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
+    frames, detector = (video_feed(str(video), mode), Detector(model, device)) if video else (None, None)
+    poses = tracker_feed(tracking.tracker, sensors, str(video or "")) if tracker else None
+    guide = tracking.guide()
     with listen(port) as listener:
-        folder = new_folder(Path(out), "procedure")
-        procedure = Procedure(folder, detector, guide, delay_s, synthetic=(beside / SHAPES_FILE).exists())
-        show(Live(procedure, frames, poses), listener, on_ready)
-    return report(folder)
+        pipeline, recorder = start_procedure(
+            Path(out), "procedure", detector, guide, delay_s, tracking.is_simulated
+        )
+        show(LiveConsole(pipeline, recorder, frames, poses), listener, on_ready)
+    return finish_procedure(recorder)
+
+
+def start_procedure(
+    out: Path,
+    name: str,
+    detector: Detector | None,
+    guide: Guide | None,
+    delay_s: float = 0.0,
+    synthetic: bool = False,
+) -> tuple[Pipeline, Recorder]:
+    """A pipeline with no sink yet, and the recorder of a new folder in `out`."""
+    folder = new_folder(out, name)
+    model, threshold = (detector.backend.digest, detector.threshold) if detector else ("", 0.0)
+    header = Header(folder.name, secrets.token_hex(8), bool(detector), model, threshold, delay_s, synthetic)
+    if detector:
+        load_networks()
+    recorder = Recorder(
+        folder, header, guide.colon if guide else None, VIDEO_RATE_HZ if detector else None, live=True
+    )
+    return Pipeline(detector, navigator=guide.navigator if guide else None), recorder
+
+
+def finish_procedure(recorder: Recorder) -> Reported:
+    if recorder.fault:
+        raise HaustraError(
+            f"{recorder.folder}: the record is not whole ({recorder.fault}). Mend that. Then "
+            "`haustra review FOLDER --no-browser` reports on the part that was written."
+        )
+    return report(recorder.folder)

@@ -2,50 +2,79 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from haustra.console.replay import Replay
-from haustra.console.server import listen
-from haustra.console.showing import OnReady, open_in_browser, show
-from haustra.detection.summary import Summary
-from haustra.pages.procedure_report import write_procedure_report
+from haustra.detection.summary import REPORT, SUMMARY
+from haustra.errors import HaustraError
+from haustra.pages.record_report import write_report
 from haustra.procedure import exports
-from haustra.procedure.examination import Examination
-from haustra.procedure.record import keep_private
-from haustra.procedure.saved import open_saved
-from haustra.storage.files import StrPath, sweep
+from haustra.procedure.record import Record, keep_private, open_record
+from haustra.storage.files import StrPath
+from haustra.storage.outputs import Output
+
+if TYPE_CHECKING:
+    from haustra.console.showing import OnReady
 
 
 @dataclass(frozen=True)
-class Reported:
-    folder: Path
-    examination: Examination
-    labelled_pictures: int
+class Reported(Record):
+    """A record whose report is up to date.
 
-    @property
-    def summary(self) -> Summary:
-        return self.examination.summary()
+    Attributes:
+        report: The page to open. It is `report.html`, unless a person's own file has that name.
+        labelled_pictures: How many images `labels/` holds.
+    """
+
+    report: Path
+    labelled_pictures: int
 
 
 def report(folder: StrPath) -> Reported:
-    """Write the report, tables and labels of a saved procedure, even of one that was cut off.
+    """Write a record's report, tables and labels, with every verdict so far. This is `review --no-browser`.
 
-    For a result of `detect`, which has its report, write the verdicts' table and labels.
+    Args:
+        folder: A procedure from `live`, even one that was cut off, or one recording's result from `detect`.
+
+    Raises:
+        HaustraError: If the folder holds no record.
     """
-    saved = open_saved(Path(folder))
-    sweep(saved.folder)
-    exports.write_findings(saved)
-    labelled = exports.write_labels(saved)
-    if saved.is_procedure:
-        exports.write_detections(saved)
-        exports.write_poses(saved)
-        saved.examination.summary().write(saved.folder)
-        write_procedure_report(saved)
-        keep_private(saved.folder)
-    return Reported(saved.folder, saved.examination, labelled)
+    record = open_record(folder)
+    header = record.procedure.header
+    reviewed = Output(record.folder, header.origin, (), owner=REPORT)
+    if (record.folder / SUMMARY).exists():
+        reviewed.set_aside([REPORT, exports.FINDINGS, exports.LABELS, f"labels/{header.origin}-*.jpg"])
+    found = Output(record.folder, header.origin, [SUMMARY])
+    if not header.fingerprint and not found.obstacle():  # `detect` has written these with its events.
+        with found.writing() as draft:
+            exports.write_machine_files(record, draft)
+    with reviewed.writing() as draft:
+        exports.write_findings(record, draft)
+        labelled = exports.write_labels(record, draft)
+        write_report(record, draft)
+    if not header.fingerprint:
+        keep_private(record.folder)
+    return Reported(record.folder, record.procedure, reviewed.paths[REPORT], labelled)
 
 
-def review(folder: StrPath, *, port: int = 0, on_ready: OnReady = open_in_browser) -> Reported:
-    """Replay a saved procedure or a result of `detect` on the console, to confirm or dismiss its findings."""
+def review(folder: StrPath, *, port: int = 0, on_ready: "OnReady | None" = None) -> Reported:
+    """Replay a record on the console, to confirm or dismiss its findings. Returns when that is finished.
+
+    Args:
+        folder: A procedure from `live`, or one recording's result from `detect`.
+        port: Of the page, on this computer; by default a free one.
+        on_ready: Gets the page's address. By default a browser opens it.
+
+    Raises:
+        HaustraError: If the folder holds no record, the port is taken, or a verdict could not be saved.
+    """
+    from haustra.console.review import ReviewConsole
+    from haustra.console.server import listen
+    from haustra.console.showing import open_in_browser, show
+
     with listen(port) as listener:
-        show(Replay(open_saved(Path(folder))), listener, on_ready)
+        show(console := ReviewConsole(open_record(folder)), listener, on_ready or open_in_browser)
+    if console.fault:
+        raise HaustraError(
+            f"{folder}: some verdicts were not saved ({console.fault}). Mend that, and review again."
+        )
     return report(folder)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,19 +11,29 @@ from haustra.evaluation.metrics import BoxMetrics
 from haustra.pages.training_curves import plot_curves
 from haustra.runtime.model import SHIPPED, Model
 from haustra.storage.files import StrPath, existing
+from haustra.storage.outputs import Output
 from haustra.threads import cores
 from haustra.workflows.training_data import TrainingData
 
 if TYPE_CHECKING:
-    from haustra.training.ivy.loop import Point
+    from haustra.training.ivy.loop import CurvePoint
+
+MODEL, CURVES = "model.onnx", "curves.png"
 
 
 @dataclass(frozen=True)
 class Trained:
+    """What `train` made.
+
+    Attributes:
+        model: The model's file.
+        validation: Its figures on the validation images.
+        shipped: The shipped model's on the same images.
+    """
+
     model: Path
     validation: BoxMetrics
     shipped: BoxMetrics
-    """The shipped model on the same pictures."""
 
 
 def train(
@@ -41,51 +52,68 @@ def train(
 ) -> Trained | None:
     """Train a detector, and write `out/model.onnx`. Called again after a kill, it goes on where it was.
 
-    `start` is a model file or `"imagenet"`; by default it is the shipped model where the recipe allows.
-    `teacher` is a model of the large recipe, for the default one to learn from.
-    `mixup` is `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`. Under `torchrun`, only rank 0 gets a result.
+    Args:
+        data: The stills and the video.
+        out: Gets `model.onnx`, `curves.png` and the checkpoint.
+        recipe: `default`, `large` or `paper`.
+        start: A model to go on from, or `"imagenet"`. By default the shipped model, where the recipe allows.
+        backbone: A file of backbone weights, in place of the download.
+        teacher: A model of the large recipe, to distil into the default one.
+        steps: By default the recipe's epochs.
+        mixup: `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`.
+        gamma: TCR's weight.
+        seed: Of the split, the first weights and the batches.
+        terms: The data's terms of use, which the model keeps.
+
+    Returns:
+        The model and its figures. Under `torchrun`, only rank 0 gets them.
+
+    Raises:
+        HaustraError: If the data has a fault, or `out` holds another model.
     """
     require_extra("train", "torch", "Training")
-    from haustra.training.ivy.finish import Trial, write_model
-    from haustra.training.ivy.mixup import parse_mixup
+    from haustra.training.ivy.data.mixup import parse_mixup
+    from haustra.training.ivy.export.model_file import validate, write_model
     from haustra.training.ivy.recipes import recipe_named
-    from haustra.training.ivy.session import Run, fit
+    from haustra.training.ivy.run import Run, fit
 
     folder, chosen = Path(out), recipe_named(recipe)
-    parent, teaching = _parent(start, recipe, backbone), _teacher(teacher, recipe) if teacher else None
+    parent, teacher_model = _parent(start, recipe, backbone), _teacher(teacher, recipe) if teacher else None
     if parent:
         chosen = chosen.for_tuning()
-    if teaching:
+    if teacher_model:
         chosen = replace(chosen, augment=chosen.tuning_augment)
     if mixup is not None:
         chosen = replace(chosen, mixup=parse_mixup(mixup))
     if gamma is not None:
         chosen = replace(chosen, gamma=gamma)
-    folder.mkdir(parents=True, exist_ok=True)
-    material = data.gather(chosen, seed)
-    steps = steps or chosen.steps_for(len(material.data.stills))
+    dataset = data.gather(chosen, seed)
+    steps = steps or chosen.steps_for(len(dataset.data.stills))
     run = Run(
         chosen,
-        material.data,
-        material.class_names,
+        dataset.data,
+        dataset.class_names,
         steps,
         seed,
         parent,
         existing(backbone) if backbone else None,
-        teaching,
+        teacher_model,
     )
-    trainer = fit(run, folder, material.validation, lambda curves: _plot(folder / "curves.png", curves))
+    output = Output(folder, run.fingerprint(1), [MODEL])
+    output.check()
+    trainer = fit(run, folder, dataset.validation, partial(_plot, Output(folder, output.input, (), CURVES)))
     if trainer.batches.rank:
         return None
-    write_model(trainer.average.kept(), run, material.validation, terms, folder / "model.onnx")
+    with output.writing() as draft:
+        write_model(trainer.average.kept(), run, dataset.validation, terms, draft / MODEL)
 
     def figures(path: Path) -> BoxMetrics:
         model = Model(path, threads=cores())
         return BoxMetrics.of(
-            Trial(model.run, model.info.size_px, material.validation).matches, model.info.threshold
+            validate(model.run, model.info.size_px, dataset.validation), model.info.threshold
         )
 
-    return Trained(folder / "model.onnx", figures(folder / "model.onnx"), figures(SHIPPED))
+    return Trained(folder / MODEL, figures(folder / MODEL), figures(SHIPPED))
 
 
 def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:
@@ -104,10 +132,11 @@ def _teacher(path: StrPath, recipe: str) -> Model:
     return teacher
 
 
-def _plot(path: Path, points: "list[Point]") -> None:
+def _plot(output: Output, points: "list[CurvePoint]") -> None:
     curves = {
         "Detection loss": [point.detection_loss for point in points],
         "TCR loss": [point.coherence_loss for point in points],
         "Validation AP50": [point.validation_ap50 for point in points],
     }
-    plot_curves(path, [point.step for point in points], curves)
+    with output.writing() as draft:
+        plot_curves(draft / CURVES, [point.step for point in points], curves)

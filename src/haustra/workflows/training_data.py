@@ -10,7 +10,7 @@ from haustra.labels.types import Fault, Labels, joined, refuse_fatal
 from haustra.storage.files import StrPath, existing, listed
 
 if TYPE_CHECKING:
-    from haustra.training.ivy.material import Material
+    from haustra.training.ivy.data.dataset import Dataset
     from haustra.training.ivy.recipes import Recipe
 
 Paths = StrPath | Sequence[StrPath]
@@ -57,8 +57,8 @@ class TrainingData:
         labels = self.survey_labels(paths).sound()
         return labels if self.keep_classes else labels.merged()
 
-    def gather(self, recipe: "Recipe", seed: int) -> "Material":
-        from haustra.training.ivy.material import gather
+    def gather(self, recipe: "Recipe", seed: int) -> "Dataset":
+        from haustra.training.ivy.data.dataset import gather
 
         stills, validation = (
             self.labels(self.stills),

@@ -5,11 +5,11 @@ from footage import clear_view, polyp_view
 torch = pytest.importorskip("torch")
 
 from haustra.runtime.model import Model
-from haustra.training.ivy.export import export_graph, runner
-from haustra.training.ivy.int8 import round_convolutions
-from haustra.training.ivy.rounding import STEPS, rounded
-from haustra.training.ivy.small import SmallDetector
-from haustra.training.ivy.weights import inherit
+from haustra.training.ivy.export.gptq import STEPS, rounded
+from haustra.training.ivy.export.graph import export_graph, runner
+from haustra.training.ivy.export.int8 import quantize_convolutions
+from haustra.training.ivy.networks.small import SmallDetector
+from haustra.training.ivy.networks.weights import inherit
 from haustra.video.picture import scaled
 
 
@@ -30,7 +30,7 @@ def test_int8_keeps_a_polyps_score_although_most_pictures_show_none(tmp_path):
     views = [*(clear_view(step / 8) for step in range(12)), polyp_view()]
     pictures = [scaled(view, (128, 128)) for view in views]
     export_graph(inherit(SmallDetector(1, False), Model(), ["polyp"]), pictures[0], tmp_path / "float.onnx")
-    round_convolutions(tmp_path / "float.onnx", pictures, tmp_path / "int8.onnx")
+    quantize_convolutions(tmp_path / "float.onnx", pictures, tmp_path / "int8.onnx")
     exact, small = (runner(tmp_path / name)(pictures[-1])[1] for name in ("float.onnx", "int8.onnx"))
     assert exact.max() > 0.5
     assert np.abs(small - exact)[exact > 0.3].mean() < 0.02

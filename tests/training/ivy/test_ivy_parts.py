@@ -9,15 +9,16 @@ torch = pytest.importorskip("torch")
 
 from haustra.detection.boxes import ious
 from haustra.labels.footage import Interval
-from haustra.training.ivy import clips, loop
-from haustra.training.ivy.augment import Augmented, flipped, like_video, moved
-from haustra.training.ivy.coherence import temporal_coherence
-from haustra.training.ivy.distractors import covered, litter
-from haustra.training.ivy.layers import HEADS, Attention
-from haustra.training.ivy.mixup import mixup_det, parse_mixup
+from haustra.training.ivy import loop
+from haustra.training.ivy.data import clips
+from haustra.training.ivy.data.augment import Augmented, flipped, like_video, moved
+from haustra.training.ivy.data.distractors import covered, litter
+from haustra.training.ivy.data.mixup import mixup_det, parse_mixup
+from haustra.training.ivy.data.samples import Sample, from_jpeg, to_jpeg
+from haustra.training.ivy.distillation import DISTILLED_CHANNELS, Projection, Student
+from haustra.training.ivy.losses.coherence import temporal_coherence
+from haustra.training.ivy.networks.layers import HEADS, Attention
 from haustra.training.ivy.recipes import DEFAULT, PAPER
-from haustra.training.ivy.samples import Sample, packed, unpacked
-from haustra.training.ivy.teaching import HINT_FEATURES, Projection, Pupil
 from haustra.video.sources import open_source
 
 
@@ -52,7 +53,7 @@ def test_only_the_papers_recipe_decays_biases(recipe, kernels, biases):
     assert decays == {(4, kernels), (1, biases)}
 
 
-@pytest.mark.parametrize("wrap", [lambda network: network, Pupil])
+@pytest.mark.parametrize("wrap", [lambda network: network, Student])
 def test_only_the_backbone_learns_slowly(wrap):
     groups = loop._groups(wrap(network := DEFAULT.network(1, False)), DEFAULT)
     slow = {weight for group in groups if group["pace"] < 1 for weight in group["params"]}
@@ -69,7 +70,7 @@ def test_attention_computes_what_torch_does():
 
 
 def test_a_polyp_in_the_middle_of_a_still_is_often_shown_cut_by_each_edge():
-    wall = packed(np.zeros((80, 80, 3), np.uint8))
+    wall = to_jpeg(np.zeros((80, 80, 3), np.uint8))
     sample = Sample(wall, np.array([[0.45, 0.45, 0.55, 0.55]]), np.zeros(1, np.int64))
     random = np.random.default_rng(0)
     xyxy = np.concatenate([moved(sample, 64, random).xyxy for _ in range(1000)])
@@ -79,7 +80,7 @@ def test_a_polyp_in_the_middle_of_a_still_is_often_shown_cut_by_each_edge():
 @given(st.integers(0, 10**6), st.sampled_from([like_video, flipped]))
 def test_a_box_stays_on_its_polyp_through_augmentation(seed, augment):
     rgb = cv2.ellipse(np.zeros((320, 320, 3), np.uint8), (110, 190), (60, 40), 0, 0, 360, (255, 255, 255), -1)
-    sample = Sample(packed(rgb), np.array([[50, 150, 170, 230]]) / 320, np.zeros(1, np.int64))
+    sample = Sample(to_jpeg(rgb), np.array([[50, 150, 170, 230]]) / 320, np.zeros(1, np.int64))
     changed = augment(sample, 256, np.random.default_rng(seed))
     x, y, width, height = cv2.boundingRect(
         (changed.rgb[..., 1] > 0.3 * max(changed.rgb.max(), 60)).view(np.uint8)
@@ -110,7 +111,7 @@ def test_hints_stay_on_what_they_describe_and_go_with_a_covered_polyp(seed):
     hints = np.dstack([cv2.resize(rgb[..., 0], (16, 16), interpolation=cv2.INTER_AREA)] * 8).astype(
         np.float16
     )
-    sample = Sample(packed(rgb), np.array([[60, 140, 140, 220]]) / 320, np.zeros(1, np.int64), hints)
+    sample = Sample(to_jpeg(rgb), np.array([[60, 140, 140, 220]]) / 320, np.zeros(1, np.int64), hints)
     changed = moved(sample, 256, random := np.random.default_rng(seed))
     coarse = cv2.resize(changed.rgb, (16, 16), interpolation=cv2.INTER_AREA)[..., 0]
     assert np.abs(changed.hints[..., -1] - coarse).mean() < 6
@@ -119,22 +120,22 @@ def test_hints_stay_on_what_they_describe_and_go_with_a_covered_polyp(seed):
 
 
 def test_hints_keep_the_strongest_features_at_unit_size():
-    spreads = torch.tensor([3.0] * HINT_FEATURES + [0.01] * 30)
+    spreads = torch.tensor([3.0] * DISTILLED_CHANNELS + [0.01] * 30)
     features = 5 + spreads * torch.randn(20, 16, 16, len(spreads), generator=torch.Generator().manual_seed(0))
     hints = Projection(features)(features).astype(float)
     assert (hints.mean(), hints.std()) == pytest.approx((0, 1), abs=0.01)
-    assert Projection(features).axes[HINT_FEATURES:].abs().max() < 0.001
+    assert Projection(features).axes[DISTILLED_CHANNELS:].abs().max() < 0.001
 
 
 def test_a_still_in_four_loses_its_polyp_when_tuning():
-    wall = packed(np.full((80, 80, 3), 150, np.uint8))
+    wall = to_jpeg(np.full((80, 80, 3), 150, np.uint8))
     sample = Sample(wall, np.array([[0.4, 0.4, 0.6, 0.6]]), np.zeros(1, np.int64))
     random, augment = np.random.default_rng(0), DEFAULT.for_tuning().augment
     assert 0.18 < np.mean([not len(augment(sample, 64, random).xyxy) for _ in range(300)]) < 0.32
 
 
 def brightness(sample):
-    return unpacked(sample.jpeg)[..., 0].mean()
+    return from_jpeg(sample.jpeg)[..., 0].mean()
 
 
 def test_no_triplet_spans_a_cut_a_gap_or_the_end_of_an_interval(tmp_path):

@@ -3,7 +3,7 @@ const $ = (id) => document.getElementById(id);
 const picture = $("picture").getContext("bitmaprenderer");
 const overlay = $("boxes").getContext("2d");
 const colon = SETUP.plan && new ColonView($("scene"), SETUP.plan);
-const findings = new Findings($("findings"), ({ first_s }) => send({ kind: "seek", value: Math.max(first_s - 0.5, 0) }));
+const findings = new Findings($("findings"), ({ id }) => send({ kind: "seek", id }));
 const audio = new AudioContext();
 let socket, heardAt = performance.now(), state = { health: {}, missed: [], seen: [] }, boxes = [], muted = false, ended = false;
 
@@ -79,7 +79,7 @@ function showGuidance(tip) {
   setText("direction", placed ? state.direction : "Place not known");
   setText("where", placed ? `${tip.state === "uncertain" ? "Uncertain: " : "Tip: "}${state.where}` : (tip?.reason ?? ""));
   $("direction").classList.toggle("doubtful", tip?.state !== "tracking");
-  setText("missed", state.missed.length ? `Passed ${state.missed.join(", ")}: nothing seen` : "");
+  setText("missed", state.missed.length ? `Passed ${state.missed.join(", ")}: no confirmed finding` : "");
   $("missed").hidden = !state.missed.length;
   colon.show(tip, state.seen, state.missed);
 }

@@ -18,7 +18,7 @@ class ColonView {
 
   show(tip, seen, missed) {
     const placed = tip && tip.state !== "lost";
-    const wanted = JSON.stringify([tip?.t, seen, missed]);
+    const wanted = JSON.stringify([tip?.time_s, seen, missed]);
     if (wanted === this.drawn || (placed && performance.now() - this.drawnAt < ColonView.EVERY_MS)) return;
     [this.drawn, this.drawnAt] = [wanted, performance.now()];
     const { length_mm: length, radii, targets } = this.plan;

@@ -41,10 +41,10 @@ class Findings {
     this.rows.set(id, row);
   }
 
-  #fill(row, { finding, verdict, note, place }) {
-    const picture = `findings/${finding.id}.jpg?${finding.best_frame}`;
-    if (row.dataset.picture !== picture) row.querySelector("img").src = row.dataset.picture = picture;
-    row.querySelector("b").textContent = `${finding.id}. ${finding.label}${place?.target ? ` = ${place.target}` : ""}`;
+  #fill(row, { finding, verdict, note, place, pictured }) {
+    const picture = `findings/${finding.id}.jpg?${pictured}`;
+    if (pictured && row.dataset.picture !== picture) row.querySelector("img").src = row.dataset.picture = picture;
+    row.querySelector("b").textContent = `${finding.id}. ${finding.label}${place?.target && verdict !== "dismissed" ? ` at ${place.target}` : ""}`;
     const where = place && `${place.segment}, ${Math.round(place.arc_mm / 10)} cm`;
     row.querySelector(".about").textContent = [finding.file || clock(finding.first_s), where].filter(Boolean).join(" · ");
     row.querySelector(".note").textContent = note;

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from haustra.training.ivy.mixup import Beta, Discrete, Mixup
+from haustra.training.ivy.data.mixup import Beta, Discrete, Mixup
 from haustra.training.ivy.recipes import GAMMA, MIXUP, Recipe
 
 

@@ -19,11 +19,11 @@ from haustra.evaluation.matching import Matches
 from haustra.progress import progress
 from haustra.storage.files import replacing
 from haustra.threads import map_ahead
-from haustra.training.ivy.batches import Batch, Batches
-from haustra.training.ivy.coherence import temporal_coherence
-from haustra.training.ivy.network import PRETRAINED_PART, Network, mixed_precision
+from haustra.training.ivy.data.batches import Batch, Batches
+from haustra.training.ivy.data.samples import Sample, resized
+from haustra.training.ivy.losses.coherence import temporal_coherence
+from haustra.training.ivy.networks.base import PRETRAINED_PART, Network, mixed_precision
 from haustra.training.ivy.recipes import Recipe
-from haustra.training.ivy.samples import Sample, shown
 
 LEAST_STEPS_PER_ROUND = 250
 CHECKPOINT_EVERY_S = 30.0
@@ -31,7 +31,7 @@ LARGEST_GRADIENT = 10.0
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """One point on the training curves."""
 
     step: int
@@ -41,7 +41,7 @@ class Point:
 
 
 def _groups(network: Network, recipe: Recipe) -> list[dict[str, Any]]:
-    """The weights that learn, by their pace and decay."""
+    """The weights that learn, by their learning rate and decay."""
     groups = defaultdict(list)
     for name, weight in network.named_parameters():
         if weight.requires_grad:
@@ -59,9 +59,9 @@ class Trainer:
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimiser = self.recipe.optimiser(_groups(network, self.recipe))
         self.step = 0
-        self.alarm = np.zeros(len(batches.data.clear_frames))
+        self.hardness = np.zeros(len(batches.data.clear_frames))
         self.losses = torch.zeros(batches.steps, 2)
-        self.curves: list[Point] = []
+        self.curves: list[CurvePoint] = []
         self.waited_s = 0.0
         self._shared = DistributedDataParallel(network) if batches.processes > 1 else network
         self._averaged, self._live = (
@@ -69,7 +69,7 @@ class Trainer:
             for module in (self.average, self.network)
         )
 
-    def run(self, validation: Sequence[Sample], on_round: Callable[[list[Point]], object]) -> None:
+    def run(self, validation: Sequence[Sample], on_round: Callable[[list[CurvePoint]], object]) -> None:
         """Train, going on from the checkpoint if it exists."""
         if self.checkpoint.exists():
             self._load()
@@ -79,13 +79,13 @@ class Trainer:
             for start, end in pairwise(np.linspace(0, steps, rounds + 1).astype(int).tolist()):
                 if self.step == start and self.recipe.clear_per_step:
                     found = self._detect(self.batches.data.clear_frames)
-                    self.alarm = np.array([boxes.scores.max(initial=0.0) for boxes in found], float) ** 2
+                    self.hardness = np.array([boxes.scores.max(initial=0.0) for boxes in found], float) ** 2
                 for batch in self._drawn_ahead(end):
                     self._learn(batch)
                     if self.step == end:
                         losses = self.losses[start:end].mean(dim=0).tolist()
-                        ap50 = self.judge(validation).average_precision() if validation else np.nan
-                        self.curves.append(Point(end, losses[0], losses[1], ap50))
+                        ap50 = self.validate(validation).average_precision() if validation else np.nan
+                        self.curves.append(CurvePoint(end, losses[0], losses[1], ap50))
                         if not self.batches.rank:
                             on_round(self.curves)
                     if self.step == end or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
@@ -94,7 +94,7 @@ class Trainer:
                     advance(1)
 
     def _drawn_ahead(self, end: int) -> Iterator[Batch]:
-        draw = partial(self.batches.draw, alarm=self.alarm)
+        draw = partial(self.batches.draw, hardness=self.hardness)
         asked_at = time.monotonic()
         for batch in map_ahead(draw, range(self.step, end), max(torch.get_num_threads() // 2, 1)):
             self.waited_s += time.monotonic() - asked_at
@@ -123,14 +123,14 @@ class Trainer:
     def _detect(self, samples: Sequence[Sample]) -> list[Detections]:
         found, size, count = [], self.recipe.size_px, self.recipe.stills_per_step
         for start in range(0, len(samples), count):
-            pictures = np.stack([shown(s, size) for s in samples[start : start + count]])
+            pictures = np.stack([resized(s, size) for s in samples[start : start + count]])
             with mixed_precision(self.device):
-                xyxy, scores, _ = self.average.predict(torch.from_numpy(pictures).to(self.device))
+                xyxy, scores = self.average.predict(torch.from_numpy(pictures).to(self.device))
             pairs = zip(xyxy.float().cpu().numpy(), scores.float().cpu().numpy(), strict=True)
             found += [distinct(*pair, LOWEST_SCORE) for pair in pairs]
         return found
 
-    def judge(self, samples: Sequence[Sample]) -> Matches:
+    def validate(self, samples: Sequence[Sample]) -> Matches:
         return Matches.of([sample.xyxy for sample in samples], self._detect(samples))
 
     def _save(self) -> None:
@@ -141,7 +141,7 @@ class Trainer:
             "average": self.average.state_dict(),
             "optimiser": self.optimiser.state_dict(),
             "step": self.step,
-            "alarm": torch.from_numpy(self.alarm),
+            "alarm": torch.from_numpy(self.hardness),
             "losses": self.losses,
             "curves": [vars(point) for point in self.curves],
         }
@@ -153,5 +153,5 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
         self.optimiser.load_state_dict(state["optimiser"])
-        self.step, self.alarm, self.losses = state["step"], state["alarm"].numpy(), state["losses"]
-        self.curves = [Point(**point) for point in state["curves"]]
+        self.step, self.hardness, self.losses = state["step"], state["alarm"].numpy(), state["losses"]
+        self.curves = [CurvePoint(**point) for point in state["curves"]]

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from haustra.errors import HaustraError
-from haustra.training.ivy.augment import Augmented, flipped, like_video
-from haustra.training.ivy.distractors import with_distractors
-from haustra.training.ivy.int8 import round_convolutions, round_products
-from haustra.training.ivy.large import LargeDetector
-from haustra.training.ivy.mixup import Discrete, Mixup
-from haustra.training.ivy.network import Network
-from haustra.training.ivy.samples import Sample
-from haustra.training.ivy.small import SmallDetector
+from haustra.training.ivy.data.augment import Augmented, flipped, like_video
+from haustra.training.ivy.data.distractors import with_distractors
+from haustra.training.ivy.data.mixup import Discrete, Mixup
+from haustra.training.ivy.data.samples import Sample
+from haustra.training.ivy.export.int8 import quantize_convolutions, quantize_products
+from haustra.training.ivy.networks.base import Network
+from haustra.training.ivy.networks.large import LargeDetector
+from haustra.training.ivy.networks.small import SmallDetector
 
 MIXUP = Discrete(c=0.5, p=0.2)  # The paper's best, and its γ (Table 1).
 GAMMA = 0.01
@@ -94,7 +94,7 @@ DEFAULT = Recipe(
     backbone_pace=0.1,
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
-    to_int8=round_convolutions,
+    to_int8=quantize_convolutions,
 )
 
 LARGE = replace(
@@ -110,7 +110,7 @@ LARGE = replace(
     tuning_epochs=8,
     learning_rate=7e-4,
     backbone_pace=0.06,
-    to_int8=round_products,
+    to_int8=quantize_products,
     most_rounds=4,
     mixup=None,
     gamma=0.0,
@@ -118,7 +118,7 @@ LARGE = replace(
 
 
 def _paper_network(classes: int, pretrained: bool | Path) -> Network:
-    from haustra.training.ivy.faster_rcnn import PaperDetector
+    from haustra.training.ivy.networks.faster_rcnn import PaperDetector
 
     return PaperDetector(classes, pretrained)
 

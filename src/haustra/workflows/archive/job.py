@@ -1,31 +1,76 @@
 """One input's work, as a description that can be sent to another process, and its result."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from haustra.detection.analysis import Analysis, Settings
 from haustra.detection.detector import Detector
-from haustra.detection.summary import DETECTIONS, GALLERY, REPORT, SUMMARY, VIDEO, Summary
-from haustra.detection.tracker import Finding
-from haustra.errors import HaustraError, one_line
-from haustra.pages.detection_report import write_report
-from haustra.storage.files import replacing_files, sweep
+from haustra.detection.findings import Finding
+from haustra.detection.summary import DETECTIONS, GALLERY, SUMMARY, VIDEO, Summary
+from haustra.errors import HaustraError, explained
+from haustra.procedure.carry_over import carry_over
+from haustra.procedure.events import End, Header
+from haustra.procedure.exports import write_machine_files
+from haustra.procedure.log import read_header
+from haustra.procedure.pipeline import Pipeline, check_one_clock
+from haustra.procedure.record import EVENTS, Record, open_record
+from haustra.procedure.recorder import Recorder
+from haustra.storage.digests import digest
+from haustra.storage.outputs import Output, OutputTakenError
+from haustra.video.picture import Frame
 from haustra.video.sources import Source, open_source
 from haustra.workflows.archive.worker import JobLostError
+from haustra.workflows.review import report
+from haustra.workflows.tracking import TrackingOptions
 
-RESULT_FILES = (SUMMARY, DETECTIONS, VIDEO, REPORT, GALLERY)
+RESULT_FILES = (SUMMARY, EVENTS, DETECTIONS, VIDEO, f"{GALLERY}/*[0-9].jpg", f"{GALLERY}/*[0-9]-plain.jpg")
+MOST_RENAMES = 1000
 
 
 @dataclass(frozen=True)
 class Options:
     model: str
+    """The model's file. It is empty for a callable or stored boxes, which run in the caller's process."""
     model_digest: str
     device: str
     fps: float | None
-    settings: Settings
+    min_score: float | None
+    threshold: float | None
+    video: bool
+    synthetic: bool = False
+    tracking: TrackingOptions = TrackingOptions()  # noqa: RUF009
+
+    def fingerprint(self) -> str:
+        """Changes when a result would. Paths are no part of it."""
+        return digest(replace(self, model="", tracking=TrackingOptions()), self.tracking.digest())
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `detect` made of one input.
+
+    Attributes:
+        folder: Holds its report, tables and video.
+        summary: What `findings.json` holds, or None if the input failed.
+        error: Why it failed, or empty.
+    """
+
+    folder: Path
+    summary: Summary | None
+    error: str = ""
+
+    @property
+    def name(self) -> str:
+        """The name of its folder."""
+        return self.folder.name
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Its polyps; none if it failed."""
+        return self.summary.findings if self.summary else []
 
 
 @dataclass(frozen=True)
@@ -34,21 +79,20 @@ class Job:
     folder: str
     options: Options
     origin: str = ""
+    """A digest of the input's content."""
     fingerprint: str = ""
     aliases: dict[str, str] = field(default_factory=dict)
     """Pseudonyms of the input's image files, by their names."""
+    earlier: str = ""
+    """The name of another result for the same content, whose verdicts a new folder starts with."""
 
     @property
     def name(self) -> str:
         return Path(self.folder).name
 
-    def explain(self, error: Exception) -> str:
-        """Whatever one input does, it ends as one line."""
-        if isinstance(error, JobLostError):
-            return f"{self.path}: {error}"
-        if isinstance(error, HaustraError | OSError):
-            return one_line(error)
-        return f"{self.path}: it could not be read ({type(error).__name__}: {error})."
+    def failed(self, error: Exception) -> Result:
+        names_the_input = isinstance(error, HaustraError | OSError) and not isinstance(error, JobLostError)
+        return Result(Path(self.folder), None, f"{self.path}: " * (not names_the_input) + explained(error))
 
     def without_paths(self, message: str) -> str:
         """A message about this input, fit to be stored."""
@@ -60,42 +104,77 @@ class Job:
         return re.sub(pattern, lambda found: names[found[0]], message) if names else message
 
 
-@dataclass(frozen=True)
-class Result:
-    folder: Path
-    summary: Summary | None
-    """None if the input failed."""
-    error: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self.summary.findings if self.summary else []
+def result_output(folder: Path, origin: str) -> Output:
+    return Output(folder, origin, RESULT_FILES)
 
 
 def run_job(
-    job: Job, source: Source, detector: Detector, advance: Callable[[float], None], threads: int | None = None
-) -> Summary:
-    folder = Path(job.folder)
-    sweep(folder)
-    with replacing_files(folder, RESULT_FILES) as draft:
-        analysis = Analysis(source, job.name, detector, job.options.settings, draft)
-        summary = analysis.run(advance, job.aliases, threads)
-        summary.origin, summary.fingerprint = job.origin, job.fingerprint
-        summary.damage = job.without_paths(summary.damage)
-        write_report(draft, summary, analysis.timeline, VIDEO if analysis.has_video else None)
-        summary.write(draft)
-    return summary
+    job: Job,
+    advance: Callable[[float], None],
+    threads: int | None = None,
+    detector_for: Callable[[Source], Detector] | None = None,
+) -> Result:
+    """Whatever the input does, this raises nothing. `advance` gets each fraction that is done."""
+    try:
+        options = job.options
+        source = open_source(Path(job.path), options.fps)
+        detector = (
+            detector_for(source)
+            if detector_for
+            else _detector(options.model, options.model_digest, options.device)
+        )
+        for number in range(1, MOST_RENAMES):
+            # Another run into the same place may have taken the name since it was planned.
+            with suppress(OutputTakenError):
+                renamed = job if number == 1 else replace(job, folder=f"{job.folder}-{number}")
+                _analyse(renamed, source, detector, advance, threads)
+                return Result(Path(renamed.folder), report(renamed.folder).summary)
+        raise HaustraError(f"{job.folder}: this name is taken, and so are its numbered ones.")
+    except Exception as error:
+        return job.failed(error)
 
 
-_detector = lru_cache(1)(lambda options: Detector(options.model, options.device))
+@lru_cache(maxsize=1)
+def _detector(model: str, model_digest: str, device: str) -> Detector:
+    return Detector(model, device)
 
 
-def run_in_worker(job: Job, advance: Callable[[float], None], threads: int) -> None:
-    source = open_source(Path(job.path), job.options.fps)
-    run_job(
-        job, source, _detector(job.options), lambda done: advance(done / max(source.frame_count, 1)), threads
+def _analyse(
+    job: Job, source: Source, detector: Detector, advance: Callable[[float], None], threads: int | None
+) -> None:
+    options, folder, tracking = job.options, Path(job.folder), job.options.tracking
+    guide, poses = tracking.guide(), tracking.recording()
+    if poses:
+        check_one_clock(poses, source)
+    pipeline = Pipeline(
+        detector,
+        threshold=options.threshold,
+        min_score=options.min_score,
+        navigator=guide.navigator if guide else None,
     )
+    end_s = 0.0
+
+    def frames() -> Iterator[Frame]:
+        nonlocal end_s
+        for frame in source.frames(threads):
+            end_s = (frame.time_s + 1 / source.rate_hz) * source.is_video
+            advance(1 / source.frame_count if frame.index < source.frame_count else 0)
+            yield frame
+
+    with result_output(folder, job.origin).writing() as draft:
+        is_again = (folder / EVENTS).exists()
+        run = digest(job.fingerprint, is_again and read_header(folder / EVENTS).get("run"))
+        header = Header(
+            job.name, job.origin, True, detector.backend.digest, pipeline.threshold, tracking.delay_s,
+            options.synthetic, source.is_video, options.min_score, job.fingerprint, run,
+        )  # fmt: skip
+        rate_hz = source.rate_hz if options.video and source.is_video else None
+        with closing(
+            Recorder(draft, header, guide.colon if guide else None, rate_hz, aliases=job.aliases)
+        ) as recorder:
+            pipeline.sinks.append(recorder)
+            pipeline.run(frames(), poses or (), is_video=source.is_video, workers=threads)
+            pipeline.emit(End(job.without_paths(source.damage), time_s=round(end_s, 4)))
+        write_machine_files(record := Record(draft, recorder.procedure), draft)
+        if is_again or job.earlier:  # Only now, since a review may have gone on meanwhile.
+            carry_over(open_record(folder if is_again else folder.with_name(job.earlier)), record, folder)

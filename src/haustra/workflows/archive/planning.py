@@ -1,59 +1,80 @@
 """Which folder each input's result goes to, and whether it is there already."""
 
-import hashlib
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from haustra.detection.summary import SUMMARY, Summary
 from haustra.errors import HaustraError
-from haustra.storage.files import SCRATCH
+from haustra.procedure.record import EVENTS
+from haustra.storage.digests import digest, frames_digest
+from haustra.storage.files import number_order
+from haustra.threads import cores, map_ahead
 from haustra.video.images import images_in
-from haustra.workflows.archive.job import RESULT_FILES, Job, Options
+from haustra.workflows.archive.job import Job, Options, result_output
 from haustra.workflows.archive.pseudonyms import pseudonyms_for
 
-SAMPLED_BYTES = 65_536  # From each end of a video: hashing all of an archive would take hours.
 INDEX, ALL_FINDINGS = "index.html", "findings.csv"
 
 
-def stored_summaries(out: Path) -> dict[str, Summary]:
+def stored_summaries(out: Path, but: Container[str] = ()) -> dict[str, Summary]:
     """By folder name."""
     found = {}
     for path in out.glob(f"*/{SUMMARY}"):
         with suppress(HaustraError):
-            found[path.parent.name] = Summary.read(path.parent)
+            if path.parent.name not in but:
+                found[path.parent.name] = Summary.read(path.parent)
     return found
 
 
 def plan_jobs(
     inputs: Sequence[Path], out: Path, stored: dict[str, Summary], options: Options, key: Path | None
 ) -> list[Job]:
-    stills = {
+    """An input keeps the folder that has its name and its content. Otherwise it gets a new one."""
+    files = {
         path: images_in(path) if path.is_dir() and os.access(path, os.R_OK) else [path] for path in inputs
     }
-    pseudonyms = (
-        pseudonyms_for([*inputs, *(file for files in stills.values() for file in files)], key) if key else {}
-    )
-    owners = {summary.origin: name for name, summary in stored.items()}
-    taken = {name.casefold() for name in (*stored, INDEX, ALL_FINDINGS)}
-    settings = repr((version("haustra"), options.model_digest, options.device, options.fps, options.settings))
-    jobs, numbers = [], dict[str, Iterator[int]]()
-    for path in inputs:
-        origin = _digest(os.fsencode(pseudonyms.get(path) or path.resolve()))
-        name = owners.get(origin, "")
-        stem = pseudonyms.get(path) or _stem(path)
-        while not name:
-            number = next(numbers.setdefault(stem, count(1)))
-            name = stem if number == 1 else f"{stem}-{number}"
-            if name.casefold() in taken or _holds_other_files(out / name):
-                name = ""
+    pseudonyms = pseudonyms_for([*inputs, *chain(*files.values())], key) if key else {}
+    names_by_origin = defaultdict(list)
+    for name in sorted(stored, key=number_order):
+        names_by_origin[stored[name].origin].append(name)
+    settings = (version("haustra"), options.fingerprint())
+    taken, used = {name.casefold() for name in (*stored, INDEX, ALL_FINDINGS)}, set[str]()
+    jobs, numbers = [], defaultdict[str, Iterator[int]](lambda: count(1))
+    for path, origin in zip(inputs, map_ahead(frames_digest, files.values(), cores()), strict=True):
+        stem, same = pseudonyms.get(path) or _stem(path), names_by_origin[origin]
+        own = (name for name in same if name not in used and re.fullmatch(re.escape(stem) + r"(-\d+)*", name))
+        names = chain(own, (stem if number == 1 else f"{stem}-{number}" for number in numbers[stem]))
+        name = next(
+            name
+            for name in names
+            if (name in same or name.casefold() not in taken)
+            and name not in used
+            and _is_free(out / name, origin)
+        )
         taken.add(name.casefold())
-        aliases = {file.name: pseudonyms[file] for file in stills[path]} if key else {}
-        fingerprint = _digest(f"{settings}{origin}{_content(path, stills[path])}".encode())
-        jobs.append(Job(str(path), str(out / name), options, origin, fingerprint, aliases))
+        used.add(name)
+        aliases = {file.name: pseudonyms[file] for file in files[path]} if key else {}
+        shown_names = [aliases.get(file.name, file.name) for file in files[path]] * path.is_dir()
+        earlier = (
+            max(same, key=lambda name: _last_reviewed(out / name), default="") if name not in same else ""
+        )
+        jobs.append(
+            Job(
+                str(path),
+                str(out / name),
+                options,
+                origin,
+                digest(settings, origin, shown_names),
+                aliases,
+                earlier,
+            )
+        )
     return jobs
 
 
@@ -63,26 +84,12 @@ def _stem(path: Path) -> str:
     return os.fsencode(name).decode(errors="replace").lstrip(".") or "input"
 
 
-def _holds_other_files(folder: Path) -> bool:
-    if not folder.is_dir():
-        return folder.exists()
-    return any(
-        child.name not in RESULT_FILES and not child.name.startswith(SCRATCH) for child in folder.iterdir()
-    )
+def _is_free(folder: Path, origin: str) -> bool:
+    """Whether it is empty, or holds this input's result as Haustra wrote it."""
+    if result_output(folder, origin).obstacle():
+        return False
+    return (folder / EVENTS).exists() or not any(folder.glob("[!.]*"))
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def _content(path: Path, files: Sequence[Path]) -> str:
-    """Changes when the input does. One that cannot be read is left to fail as a job."""
-    with suppress(OSError):
-        stamps = ascii([(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files])
-        if not path.is_file():
-            return stamps
-        with path.open("rb") as file:
-            start = file.read(SAMPLED_BYTES)
-            file.seek(max(path.stat().st_size - SAMPLED_BYTES, 0))
-            return stamps + _digest(start + file.read())
-    return ""
+def _last_reviewed(folder: Path) -> float:
+    return max((path.stat().st_mtime for path in folder.glob("review*.jsonl")), default=0.0)

@@ -79,7 +79,7 @@ class ModelPredictor:
         return [self._scan(_every_frame(source), True, min_score) for source in sources]
 
     def _scan(self, frames: Iterable[Frame], is_video: bool, min_score: float) -> FrameBoxes:
-        for result in self._detector.scan(frames, is_video, min_score):
+        for result in self._detector.scan(frames, is_video, min_score, self._detector.backend.workers):
             yield result.frame, result.boxes[self._is_polyp[result.boxes.classes]]
 
 

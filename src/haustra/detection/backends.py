@@ -1,0 +1,100 @@
+"""The kinds of detector, behind one interface: our models, Ultralytics' exports, and any callable."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from haustra.detection.boxes import NOTHING, Detections, distinct
+from haustra.errors import HaustraError
+from haustra.runtime.model import Model
+from haustra.runtime.session import OnnxFile
+from haustra.threads import cores
+from haustra.video.picture import Frame, Region, cropped
+
+MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
+MOST_SLOW_WORKERS = 8  # For a larger network. Each holds an image's features in memory.
+USUAL_THRESHOLD = 0.5  # For a detector that states none.
+
+
+@dataclass(frozen=True)
+class Backend:
+    find: Callable[[Frame, Region, float], Detections]
+    """From a frame, its field of view and the lowest score, to boxes in the frame's pixels."""
+    class_names: list[str]
+    threshold: float = USUAL_THRESHOLD
+    digest: str = ""
+    """Of the file that it came from."""
+    workers: int = 1
+    """How many threads should call it at once."""
+
+
+def from_file(file: OnnxFile) -> Backend:
+    slow_workers = min(cores(), MOST_SLOW_WORKERS)
+    if file.exporter == "ultralytics":
+        from haustra.detection.ultralytics import UltralyticsDetector
+
+        yolo = UltralyticsDetector(file)
+        return Backend(_on_crop(yolo), yolo.class_names, yolo.threshold, file.digest, slow_workers)
+    model = Model(file)
+
+    def find(frame: Frame, region: Region, min_score: float) -> Detections:
+        boxes = distinct(*model.run(frame.picture.view(region, (model.info.size_px,) * 2)), min_score)
+        left, top, right, bottom = region
+        fractions = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
+        return replace(boxes, xyxy=fractions * (frame.picture.size * 2))
+
+    # The default network is quicker than the decoder, which gets the other cores.
+    workers = min((cores() + 1) // 2, MOST_WORKERS) if model.info.recipe == "default" else slow_workers
+    return Backend(find, model.info.class_names, model.info.threshold, file.digest, workers)
+
+
+def from_callable(function: Callable[[np.ndarray], Any], class_names: Sequence[str]) -> Backend:
+    names = list(class_names)
+
+    def find(rgb: np.ndarray, min_score: float) -> Detections:
+        boxes = as_detections(function(rgb))
+        names.extend(f"class {number}" for number in range(len(names), boxes.classes.max(initial=0) + 1))
+        return boxes[boxes.scores >= min_score]
+
+    return Backend(_on_crop(find), names)
+
+
+def _on_crop(find: Callable[[np.ndarray, float], Detections]) -> Callable[[Frame, Region, float], Detections]:
+    """For a detector that takes the field of view at its own resolution, and answers in its pixels."""
+
+    def on_frame(frame: Frame, region: Region, min_score: float) -> Detections:
+        boxes = find(np.ascontiguousarray(cropped(frame.rgb, region)), min_score)
+        corner = np.multiply(region[:2], frame.picture.size).round()
+        return replace(boxes, xyxy=boxes.xyxy + np.tile(corner, 2))
+
+    return on_frame
+
+
+def as_detections(answer: Any) -> Detections:
+    """A callable's answer in any of the forms that `Detector` documents, best first."""
+    if hasattr(answer, "xyxy"):
+        names = ("scores", "classes") if hasattr(answer, "scores") else ("confidence", "class_id")
+        answer = (answer.xyxy, *(getattr(answer, name, None) for name in names))
+    try:
+        if isinstance(answer, tuple) and answer and (np.ndim(answer[0]) == 2 or not len(answer[0])):
+            answer = np.column_stack(
+                [np.reshape(answer[0], (-1, 4)), *(x for x in answer[1:] if x is not None)]
+            )
+        rows = np.array([] if answer is None else answer, float)
+    except (TypeError, ValueError):
+        rows = np.full(1, np.nan)
+    if not rows.size:
+        return NOTHING
+    if rows.ndim != 2 or rows.shape[1] not in (5, 6) or not np.isfinite(rows).all():
+        raise HaustraError(
+            f"The detector answered with {answer!r:.80}. Return a row a box: x1, y1, x2, y2, score, and "
+            "optionally the class."
+        )
+    if (rows[:, 2:4] < rows[:, :2]).any() or (rows[:, 4:] < 0).any() or (rows[:, 4] > 1).any():
+        raise HaustraError(
+            "The detector must give each box's two corners in pixels, and a score from 0 to 1."
+        )
+    rows = rows[np.argsort(-rows[:, 4], kind="stable")]
+    return Detections(rows[:, :4], rows[:, 4], rows[:, 5:].sum(axis=1).astype(np.int64))

@@ -1,0 +1,182 @@
+"""The typed events of a procedure. Each is a line of `events.jsonl`, or of a review's own file."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from haustra.detection.findings import Finding
+
+LONGEST_NOTE = 500
+VerdictValue = Literal["confirmed", "dismissed", ""]
+
+
+@dataclass(frozen=True)
+class Header:
+    """The first line of `events.jsonl`. `Summary` explains the fields that it shares."""
+
+    name: str
+    origin: str
+    video: bool
+    """Whether there were frames, and not poses alone."""
+    model: str = ""
+    threshold: float = 0.0
+    delay_s: float = 0.0
+    """How much later than its pose a frame arrives."""
+    synthetic: bool = False
+    is_video: bool = True
+    min_score: float | None = None
+    """As the user gave it."""
+    fingerprint: str = ""
+    """Empty for a live procedure, which cannot be computed again."""
+    run: str = ""
+    """Names the review that belongs to these findings. Every new analysis has a new one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timed:
+    time_s: Annotated[float, Field(alias="t", allow_inf_nan=False)] = 0.0
+
+
+@dataclass(frozen=True)
+class Verdict(Timed):
+    """A person confirmed or dismissed the finding `id` at `time_s`, or took that back with `""`."""
+
+    id: int
+    value: VerdictValue
+    kind: Literal["verdict"] = "verdict"
+
+
+@dataclass(frozen=True)
+class Note(Timed):
+    """A person's note on the finding `id`."""
+
+    id: int
+    value: Annotated[str, Field(max_length=LONGEST_NOTE)]
+    kind: Literal["note"] = "note"
+
+
+@dataclass(frozen=True)
+class Cecum(Timed):
+    """A person marked the cecum as reached at `time_s`, or took that back with `False`."""
+
+    value: bool
+    kind: Literal["cecum"] = "cecum"
+
+
+@dataclass(frozen=True)
+class Sensitivity(Timed):
+    """A person set the sensitivity, from -2 to 2. Each step up lowers the threshold by 13%."""
+
+    value: Annotated[int, Field(ge=-2, le=2)]
+    kind: Literal["sensitivity"] = "sensitivity"
+
+
+@dataclass(frozen=True)
+class Health(Timed):
+    """What is wrong with each part of a live procedure; an empty text if nothing is."""
+
+    health: dict[str, str]
+    kind: Literal["health"] = "health"
+
+
+@dataclass(frozen=True)
+class End(Timed):
+    """The last event. `damage` says what was lost, if anything was."""
+
+    damage: str = ""
+    kind: Literal["end"] = "end"
+
+
+@dataclass(frozen=True)
+class Tick(Timed):
+    """The counts so far."""
+
+    frames: int
+    hidden_frames: int = 0
+    has_endoscopy: bool = True
+    kind: Literal["tick"] = "tick"
+
+
+@dataclass(frozen=True)
+class StoredBox:
+    xyxy: list[float]
+    score: float
+    label: str
+    track: int | Literal[""]
+    """The id of its finding."""
+
+
+@dataclass(frozen=True)
+class StoredBoxes(Timed):
+    frame: int
+    boxes: Annotated[list[StoredBox], Field(min_length=1)]
+    file: str = ""
+    kind: Literal["boxes"] = "boxes"
+
+
+@dataclass(frozen=True)
+class StoredMarks(Timed):
+    boxes: list[list[int]]
+    """As the console showed them: the finding's id or 0, then the corners in the video's pixels."""
+    kind: Literal["marks"] = "marks"
+
+
+@dataclass(frozen=True)
+class StoredFinding(Timed):
+    finding: Finding
+    kind: Literal["finding"] = "finding"
+
+
+Matrix = list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class StoredPoses(Timed):
+    position_mm: Matrix
+    direction: Matrix
+    tracker_from_reference: Matrix | None
+    kind: Literal["poses"] = "poses"
+
+
+@dataclass(frozen=True)
+class StoredTip(Timed):
+    state: str
+    reason: str
+    arc_mm: float
+    low_mm: float
+    high_mm: float
+    colon: list[list[int]]
+    scope: list[list[int]]
+    kind: Literal["tip"] = "tip"
+
+
+@dataclass(frozen=True)
+class EarlierReview(Timed):
+    """A verdict and a note from an earlier analysis of the same input."""
+
+    id: int
+    """The finding that they now belong to, or 0 if none fits."""
+    finding: Finding
+    """As the person saw it."""
+    verdict: VerdictValue
+    note: str
+    image: Annotated[str, Field(pattern=r"^(reviewed/[0-9a-f]+\.jpg)?$")]
+    """Its plain best view, in the record's folder."""
+    kind: Literal["earlier"] = "earlier"
+
+
+Edit = Verdict | Note | Cecum | EarlierReview
+"""What a person decided."""
+Stored = (
+    Edit
+    | Sensitivity
+    | Health
+    | End
+    | Tick
+    | StoredBoxes
+    | StoredMarks
+    | StoredFinding
+    | StoredPoses
+    | StoredTip
+)

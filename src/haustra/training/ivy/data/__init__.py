@@ -1,0 +1,1 @@
+"""From stills and video to batches."""
