@@ -157,7 +157,7 @@ def _detect(
         raise HaustraError(
             f"--tracker belongs to one video, and {len(inputs)} were given. Run them one by one."
         )
-    options.tracking.guide()  # An untrained plan is trained first, since its model is part of the fingerprint.
+    options.tracking.guide()  # An untrained plan is trained first: its model is part of the fingerprint.
     stored = stored_summaries(out)
     jobs = plan_jobs(inputs, out, stored, options, key)
     results = {
