@@ -9,10 +9,14 @@ from .errors import HaustraError as HaustraError
 from .navigation.navigator import Fix as Fix
 from .navigation.navigator import Navigator as Navigator
 from .navigation.plan import Plan as Plan
+from .procedure.details import Details as Details
+from .procedure.details import Polyp as Polyp
 from .procedure.events import Cecum as Cecum
 from .procedure.events import End as End
 from .procedure.events import Health as Health
 from .procedure.events import Note as Note
+from .procedure.events import PolypFields as PolypFields
+from .procedure.events import ProcedureFields as ProcedureFields
 from .procedure.events import Sensitivity as Sensitivity
 from .procedure.events import Verdict as Verdict
 from .procedure.guidance import Place as Place
@@ -20,6 +24,7 @@ from .procedure.pipeline import Event as Event
 from .procedure.pipeline import FindingUpdate as FindingUpdate
 from .procedure.pipeline import Pipeline as Pipeline
 from .procedure.pipeline import PoseResult as PoseResult
+from .procedure.quality import Quality as Quality
 from .procedure.record import Record as Record
 from .procedure.record import open_record as open_record
 from .procedure.state import Procedure as Procedure

@@ -1,4 +1,4 @@
-"""Taking a person's verdicts and notes from one analysis of an input to the next."""
+"""Taking a person's verdicts, notes and fields from one analysis of an input to the next."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ import numpy as np
 
 from haustra.detection.boxes import ious
 from haustra.detection.findings import Finding
-from haustra.procedure.events import Cecum, EarlierReview, Edit, StoredBox, StoredBoxes
+from haustra.procedure.details import Details, Polyp
+from haustra.procedure.events import Cecum, EarlierReview, Edit, ProcedureFields, StoredBox, StoredBoxes
 from haustra.procedure.gallery import plain_view
 from haustra.procedure.log import EventLog
 from haustra.procedure.record import Record, review_file
@@ -29,7 +30,9 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
     A verdict goes to the finding at the same time and place. One that fits none is kept, with its image.
     """
     reviewed = [
-        each for each in (*old.procedure.reviewed(), *old.procedure.unmatched) if each.verdict or each.note
+        each
+        for each in (*old.procedure.reviewed(), *old.procedure.unmatched)
+        if each.verdict or each.note or each.polyp != Polyp()
     ]
     seen = [each.earlier.finding if each.earlier else each.finding for each in reviewed]
     matches = _matches(seen, new)
@@ -40,10 +43,16 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
         image = _kept_image(each, old.folder, folder)
         # The file's name is left out: the new result may have pseudonyms.
         edits.append(
-            EarlierReview(match * is_free, replace(finding, file=""), each.verdict, each.note, image)
+            EarlierReview(
+                match * is_free, replace(finding, file=""), each.verdict, each.note, image, each.polyp
+            )
         )
     if old.procedure.cecum_s is not None:
         edits.append(Cecum(True, time_s=old.procedure.cecum_s))
+    elif old.procedure.cecum_reached is False:
+        edits.append(Cecum("not reached"))
+    if old.procedure.details != Details():
+        edits.append(ProcedureFields(old.procedure.details))
     if edits and not (path := review_file(folder, new.procedure.header)).exists():
         with replacing(path) as draft, closing(EventLog(draft, {})) as review:
             for edit in edits:

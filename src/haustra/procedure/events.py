@@ -6,9 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from haustra.detection.findings import Finding
+from haustra.procedure.details import Details, Polyp
 
 LONGEST_NOTE = 500
-VerdictValue = Literal["confirmed", "dismissed", ""]
+VerdictValue = Literal["confirmed", "dismissed", "excluded", ""]
+"""`dismissed` means "not a polyp". `excluded` is for a duplicate, or whatever else is not to be counted."""
+ViewState = Literal["outside", "no picture", "usable", "blurred", "dark", "red-out", "flooded"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,11 @@ class Timed:
 
 @dataclass(frozen=True)
 class Verdict(Timed):
-    """A person confirmed or dismissed the finding `id` at `time_s`, or took that back with `""`."""
+    """A person judged the finding `id` at `time_s`, or took that back with `""`.
+
+    It is `confirmed` if it is a polyp, and `dismissed` if it is not. A duplicate, or anything else that is
+    not to be counted, is `excluded`.
+    """
 
     id: int
     value: VerdictValue
@@ -58,10 +65,35 @@ class Note(Timed):
 
 @dataclass(frozen=True)
 class Cecum(Timed):
-    """A person marked the cecum as reached at `time_s`, or took that back with `False`."""
+    """A person marked the cecum as reached at `time_s`, or as `"not reached"`. `False` takes either back."""
 
-    value: bool
+    value: bool | Literal["not reached"]
     kind: Literal["cecum"] = "cecum"
+
+
+@dataclass(frozen=True)
+class PolypFields(Timed):
+    """A person described the finding `id`. `value` replaces all that was entered for it before."""
+
+    id: int
+    value: Polyp
+    kind: Literal["polyp"] = "polyp"
+
+
+@dataclass(frozen=True)
+class ProcedureFields(Timed):
+    """A person described the procedure. `value` replaces all that was entered before."""
+
+    value: Details
+    kind: Literal["details"] = "details"
+
+
+@dataclass(frozen=True)
+class ViewChange(Timed):
+    """The view is in this state from `time_s` until the next change."""
+
+    state: ViewState
+    kind: Literal["view"] = "view"
 
 
 @dataclass(frozen=True)
@@ -153,7 +185,7 @@ class StoredTip(Timed):
 
 @dataclass(frozen=True)
 class EarlierReview(Timed):
-    """A verdict and a note from an earlier analysis of the same input."""
+    """A verdict, a note and fields from an earlier analysis of the same input."""
 
     id: int
     """The finding that they now belong to, or 0 if none fits."""
@@ -163,15 +195,17 @@ class EarlierReview(Timed):
     note: str
     image: Annotated[str, Field(pattern=r"^(reviewed/[0-9a-f]+\.jpg)?$")]
     """Its plain best view, in the record's folder."""
+    polyp: Polyp = Polyp()  # noqa: RUF009
     kind: Literal["earlier"] = "earlier"
 
 
-Edit = Verdict | Note | Cecum | EarlierReview
+Edit = Verdict | Note | Cecum | PolypFields | ProcedureFields | EarlierReview
 """What a person decided."""
 Stored = (
     Edit
     | Sensitivity
     | Health
+    | ViewChange
     | End
     | Tick
     | StoredBoxes

@@ -75,7 +75,12 @@ def write_labels(record: Record, folder: Path) -> int:
     for each in everything:
         seen = each.earlier.finding if each.earlier else each.finding
         source = record.folder / each.earlier.image if each.earlier else plain_view(record.folder, seen.id)
-        if each.verdict and seen.picture_xyxy and source.is_file() and not _shares_its_view(each, everything):
+        if (
+            each.verdict in ("confirmed", "dismissed")
+            and seen.picture_xyxy
+            and source.is_file()
+            and not _shares_its_view(each, everything)
+        ):
             name = f"{group}-{source.stem if each.earlier else seen.id}.jpg"
             (path := (folder / LABELS).with_name(name)).parent.mkdir(exist_ok=True)
             if not path.exists():

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from haustra.detection.findings import Finding
 from haustra.detection.summary import Summary, Timeline
 from haustra.procedure import events
+from haustra.procedure.details import Details, Polyp
+from haustra.procedure.quality import Quality, measure
 
 if TYPE_CHECKING:
     from haustra.colon.anatomy import Colon, Target
@@ -18,15 +20,17 @@ class ReviewedFinding:
 
     Attributes:
         finding: What the machine found.
-        verdict: `confirmed`, `dismissed`, or empty until it is reviewed.
+        verdict: `confirmed`, `dismissed`, `excluded`, or empty until it is reviewed.
         note: The person's own words.
         earlier: Where the verdict came from, if it was given on an earlier analysis of the same input.
+        polyp: Its size, shape, site, resection and histology, as far as they have been entered.
     """
 
     finding: Finding
     verdict: events.VerdictValue = ""
     note: str = ""
     earlier: events.EarlierReview | None = None
+    polyp: Polyp = Polyp()  # noqa: RUF009
 
 
 class Procedure:
@@ -37,6 +41,10 @@ class Procedure:
         unmatched: Verdicts on an earlier analysis that fit none of these findings.
         time_s: Its length so far.
         cecum_s: When the cecum was reached, or None if nobody has marked that.
+        cecum_reached: Whether it was reached, or None if nobody has said.
+        details: Its date, endoscopist and the like, as far as they have been entered.
+        views: Each change of the view's state.
+        health_changes: Each change of a live procedure's health. `sensitivity_changes` is alike.
     """
 
     def __init__(self, header: events.Header, colon: "Colon | None" = None) -> None:
@@ -51,6 +59,11 @@ class Procedure:
         self.timeline = Timeline()
         self.time_s = 0.0
         self.cecum_s: float | None = None
+        self.cecum_reached: bool | None = None
+        self.details = Details()
+        self.views: list[events.ViewChange] = []
+        self.health_changes: list[events.Health] = []
+        self.sensitivity_changes: list[events.Sensitivity] = []
         self.sensitivity = 0
         self.has_poses = False
         self.end: events.End | None = None
@@ -74,14 +87,28 @@ class Procedure:
                 self._change(event.id, verdict=event.value, earlier=None)
             case events.Note():
                 self._change(event.id, note=event.value)
+            case events.PolypFields():
+                self._change(event.id, polyp=event.value)
+            case events.ProcedureFields():
+                self.details = event.value
             case events.EarlierReview(id=0):
-                self.unmatched.append(ReviewedFinding(event.finding, event.verdict, event.note, event))
+                self.unmatched.append(
+                    ReviewedFinding(event.finding, event.verdict, event.note, event, event.polyp)
+                )
             case events.EarlierReview():
-                self._change(event.id, verdict=event.verdict, note=event.note, earlier=event)
+                self._change(
+                    event.id, verdict=event.verdict, note=event.note, earlier=event, polyp=event.polyp
+                )
             case events.Cecum():
-                self.cecum_s = event.time_s if event.value else None
+                self.cecum_s = event.time_s if event.value is True else None
+                self.cecum_reached = event.value is True if event.value else None
+            case events.ViewChange():
+                self.views.append(event)
+            case events.Health():
+                self.health_changes.append(event)
             case events.Sensitivity():
                 self.sensitivity = event.value
+                self.sensitivity_changes.append(event)
             case events.Tick():
                 self._tick = event
             case events.End():
@@ -101,9 +128,14 @@ class Procedure:
         return self.path.place(finding.best_s - self.header.delay_s) if self.path else None
 
     @property
+    def quality(self) -> Quality:
+        """The time inside the body, the usable view and the withdrawal time, so far."""
+        return measure(self)
+
+    @property
     def withdrawal_s(self) -> float | None:
-        """From the cecum to the end, or None if the cecum is not marked."""
-        return None if self.cecum_s is None else self.time_s - self.cecum_s
+        """From the cecum until the scope left the body, or None if the cecum is not marked."""
+        return self.quality.withdrawal_s
 
     @property
     def unseen_targets(self) -> list["Target"]:
