@@ -11,6 +11,7 @@ import av
 import pytest
 from footage import polyp_view, write_video
 
+import haustra
 from haustra.errors import HaustraError
 from haustra.video import capture, feed
 from haustra.video.capture import CaptureMode, device_address
@@ -138,8 +139,8 @@ def test_each_driver_is_asked_in_its_own_words(monkeypatch, driver, source, devi
         (lambda: CaptureMode(size="1920*1080"), "WIDTHxHEIGHT"),
         (lambda: CaptureMode(rate_hz=float("nan")), "above 0"),
         (lambda: CaptureMode(pixel_format="YUY3"), "no pixel format"),
-        (lambda: CaptureMode(rate_hz=30).check_applies_to("case.mp4"), "for a capture device"),
-        (lambda: CaptureMode(rate_hz=30).check_applies_to(None), "for a capture device"),
+        (lambda: haustra.live("out", video="case.mp4", video_rate=30), "Only a capture device"),
+        (lambda: haustra.live("out", tracker="poses.csv", video_rate=30), "--video"),
         (lambda: live_address("dshow:video=USB Video"), "on Windows"),
     ],
 )

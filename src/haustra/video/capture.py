@@ -54,12 +54,6 @@ class CaptureMode:
                 "offers in that format alone."
             )
 
-    def check_applies_to(self, source: str | None) -> None:
-        if self != USUAL_MODE and not (source and device_address(source)):
-            raise HaustraError(
-                "A video size, rate or pixel format is for a capture device, and --video names none."
-            )
-
     def options(self, driver: str, failures: int = 0) -> dict[str, str]:
         """In the driver's own words. With no rate given, each failure makes AVFoundation try another."""
         rate_hz, format_key = self.rate_hz, "input_format" if driver == "v4l2" else "pixel_format"

@@ -38,7 +38,7 @@ def live_frames(
     """Frames timed by their arrival, until `stop`. A source that fails or ends is opened again.
 
     `on_fault` gets the reason for each failure, and an empty one when frames come again. Each new reason is
-    logged too. A reason never holds the address, which may have a password in it.
+    logged too. A reason never holds a stream's URL, which may have a password.
     """
     numbers, logged, failures = itertools.count(), set[str](), 0
     while not stop.is_set():
