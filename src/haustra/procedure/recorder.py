@@ -22,6 +22,7 @@ from haustra.procedure.log import EventLog
 from haustra.procedure.pipeline import Event, FindingUpdate, PoseResult
 from haustra.procedure.record import COLON, EVENTS, PLAIN_VIDEO, keep_private, review_file
 from haustra.procedure.state import Procedure
+from haustra.procedure.view_state import ViewMonitor
 from haustra.progress import log
 from haustra.video.redaction import CANVAS, HOLD_S, Redacted, Redactor, View, redact_still, shows_endoscopy
 from haustra.video.writer import writing_video
@@ -44,6 +45,8 @@ class _Held:
     boxes: events.StoredBoxes
     tracked: dict[int, TrackedBox]
     view: View | None
+    sample: FrameResult | None
+    """The frame, if it is one of those that tell the state of the view."""
     best_of: dict[int, tuple[FrameResult, np.ndarray]] = field(default_factory=dict)
     """The findings whose best view this was when it came, with their boxes."""
 
@@ -72,6 +75,7 @@ class Recorder:
         self.on_image: Callable[[float, Redacted, list[list[int]]], object] = lambda *_: None
         """Live, it gets each frame's time, its image as far as that is redacted by now, and its marks."""
         self._files, self._redactor, self._held = ExitStack(), Redactor(), deque[_Held]()
+        self._monitor = ViewMonitor(self._store, live)
         self._unsaved: dict[int, Finding] = {}
         self._unsaved_views: dict[int, tuple[Redacted | FrameResult, np.ndarray]] = {}
         self._saved_s: dict[int, float] = {}
@@ -102,6 +106,8 @@ class Recorder:
             case events.End():
                 while self._held:
                     self._release(self._held.popleft())
+                if self.header.video:
+                    self._monitor.end(event.time_s)
                 self._save_findings(math.inf)
                 self.tick(event.time_s)
                 self._store(event)
@@ -167,6 +173,7 @@ class Recorder:
         self._save_findings(frame.time_s if self.header.is_video else math.inf)
         tracked = {each.box: each for each in result.tracked or ()}
         time_s = round(frame.time_s, 4)
+        is_sample = self.header.is_video and with_image and self._monitor.wants(time_s)
         self._held.append(
             _Held(
                 events.StoredBoxes(
@@ -174,6 +181,7 @@ class Recorder:
                 ),
                 tracked,
                 view,
+                result if is_sample else None,
             )
         )
         self._frames += 1
@@ -218,6 +226,8 @@ class Recorder:
                 boxes[box] = replace(boxes[box], track=each.finding)
             self._store(held.boxes)
         image = self._redactor.redact(held.view) if held.view else None
+        if held.sample:
+            self._monitor.add(held.sample, not image.is_hidden if image else None)
         for finding_id, (result, xyxy) in held.best_of.items():
             # The gallery gets the video's own image, so the two cannot disagree.
             self._unsaved_views[finding_id] = replace(image, rgb=image.rgb.copy()) if image else result, xyxy
