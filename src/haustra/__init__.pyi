@@ -27,8 +27,8 @@ from .procedure.pipeline import PoseResult as PoseResult
 from .procedure.quality import Quality as Quality
 from .procedure.record import Record as Record
 from .procedure.record import open_record as open_record
+from .procedure.reviewed import ReviewedFinding as ReviewedFinding
 from .procedure.state import Procedure as Procedure
-from .procedure.state import ReviewedFinding as ReviewedFinding
 from .scope.igtl_client import TrackerLink as TrackerLink
 from .scope.reading import read_recording as read_recording
 from .shape.methods import load_estimator as load_estimator

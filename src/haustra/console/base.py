@@ -14,7 +14,8 @@ from haustra.console.latest import Latest
 from haustra.procedure.events import Cecum, Note, Sensitivity, StoredTip, Verdict
 from haustra.procedure.gallery import marked_view
 from haustra.procedure.guidance import colon_name
-from haustra.procedure.state import Procedure, ReviewedFinding
+from haustra.procedure.reviewed import ReviewedFinding
+from haustra.procedure.state import Procedure
 
 JPEG_QUALITY = 85
 

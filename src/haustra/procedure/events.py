@@ -1,9 +1,10 @@
 """The typed events of a procedure. Each is a line of `events.jsonl`, or of a review's own file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from haustra.detection.findings import Finding
 from haustra.procedure.details import Details, Polyp
@@ -184,6 +185,112 @@ class StoredTip(Timed):
 
 
 @dataclass(frozen=True)
+class BestView:
+    """A finding's best view, as a person chose it. `Finding` explains the boxes."""
+
+    frame: int
+    time_s: float
+    xyxy: tuple[float, ...]
+    """Empty if nothing in the record tells how its images lie in the input's frames."""
+    picture_xyxy: tuple[float, ...]
+    image: Annotated[str, Field(pattern=r"^reviewed/[0-9a-f]+\.jpg$")]
+    is_plain: bool = True
+    """False if it comes from a video that has marks drawn on this frame."""
+    file: str = ""
+
+    @property
+    def marked_image(self) -> str:
+        return self.image.replace(".jpg", "-marked.jpg")
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """How a person has changed a finding."""
+
+    view: BestView | None = None
+    parts: tuple[Finding, ...] = ()
+    """What it was before a merge or a new box."""
+    is_added: bool = False
+    is_split: bool = False
+
+
+@dataclass(frozen=True)
+class Add(Timed):
+    """A person added a polyp that the machine missed. It is confirmed from the start."""
+
+    id: int
+    view: BestView
+    kind: Literal["add"] = "add"
+
+
+@dataclass(frozen=True)
+class Redraw(Timed):
+    """A person moved or redrew the box of the finding `id`, in its best view or in a better one."""
+
+    id: int
+    view: BestView
+    kind: Literal["redraw"] = "redraw"
+
+
+@dataclass(frozen=True)
+class Merge(Timed):
+    """A person said that the finding `id` is the same polyp as `into`, which takes its place."""
+
+    id: int
+    into: int
+    kind: Literal["merge"] = "merge"
+
+
+@dataclass(frozen=True)
+class Split(Timed):
+    """A person said that the finding `id` is another polyp from `time_s` on.
+
+    The half without its best view becomes the finding `new_id`, with `view` and `confidence`.
+    """
+
+    id: int
+    new_id: int
+    view: BestView
+    confidence: float
+    kind: Literal["split"] = "split"
+
+
+@dataclass(frozen=True)
+class Undo(Timed):
+    """A person took back their last edit that still stands."""
+
+    kind: Literal["undo"] = "undo"
+
+
+@dataclass(frozen=True)
+class Blank(Timed):
+    """A person had the images from `start_s` to `end_s` blanked. That cannot be undone."""
+
+    start_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    end_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    xyxy: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = None
+    """The area, in the pixels of the record's images; or None for the whole of them."""
+    still: int | None = None
+    """Stills all have the time 0. This is the frame of one of them, or None for all."""
+    kind: Literal["blank"] = "blank"
+
+    def covers(self, frame: int, time_s: float) -> bool:
+        return self.start_s - 1e-3 <= time_s <= self.end_s + 1e-3 and self.still in (None, frame)
+
+    def touches(self, xyxy: Sequence[float]) -> bool:
+        area = self.xyxy
+        return not (area and xyxy) or all(area[n] < xyxy[n + 2] and xyxy[n] < area[n + 2] for n in (0, 1))
+
+
+@dataclass(frozen=True)
+class Blanked(Timed):
+    """The first `count` blanks have been carried out in every stored image."""
+
+    count: int
+    kind: Literal["blanked"] = "blanked"
+
+
+@dataclass(frozen=True)
 class EarlierReview(Timed):
     """A verdict, a note and fields from an earlier analysis of the same input."""
 
@@ -196,10 +303,14 @@ class EarlierReview(Timed):
     image: Annotated[str, Field(pattern=r"^(reviewed/[0-9a-f]+\.jpg)?$")]
     """Its plain best view, in the record's folder."""
     polyp: Polyp = Polyp()  # noqa: RUF009
+    corrections: Corrections = Corrections()
     kind: Literal["earlier"] = "earlier"
 
 
-Edit = Verdict | Note | Cecum | PolypFields | ProcedureFields | EarlierReview
+Decision = (
+    Verdict | Note | Cecum | PolypFields | ProcedureFields | Add | Redraw | Merge | Split | EarlierReview
+)
+Edit = Decision | Undo | Blank | Blanked
 """What a person decided."""
 Stored = (
     Edit

@@ -1,7 +1,7 @@
 """A record as the tables and labels that people and other commands read."""
 
 import shutil
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,8 @@ from haustra.detection.summary import DETECTIONS
 from haustra.labels.types import LabelledImage, Labels
 from haustra.labels.write import write_coco
 from haustra.procedure.events import StoredBoxes, StoredPoses
-from haustra.procedure.gallery import plain_view
 from haustra.procedure.record import Record
-from haustra.procedure.state import ReviewedFinding
+from haustra.procedure.reviewed import ReviewedFinding
 from haustra.storage.tables import write_table
 from haustra.video.redaction import CANVAS
 
@@ -38,7 +37,8 @@ def write_machine_files(record: Record, folder: Path) -> None:
     write_table(folder / DETECTIONS, [column.name for column in fields(DetectionRow)], rows)
     if record.procedure.has_poses:
         _write_poses(record, folder)
-    record.summary.write(folder)
+    found = sorted(record.procedure.found.values(), key=lambda finding: finding.id)
+    replace(record.summary, findings=found).write(folder)
 
 
 def _write_poses(record: Record, folder: Path) -> None:
@@ -73,15 +73,14 @@ def write_labels(record: Record, folder: Path) -> int:
     procedure, group, images = record.procedure, record.procedure.header.origin, []
     everything = [*procedure.reviewed(), *procedure.unmatched]
     for each in everything:
-        seen = each.earlier.finding if each.earlier else each.finding
-        source = record.folder / each.earlier.image if each.earlier else plain_view(record.folder, seen.id)
+        seen, source = each.seen, record.folder / each.plain_image
         if (
             each.verdict in ("confirmed", "dismissed")
             and seen.picture_xyxy
             and source.is_file()
             and not _shares_its_view(each, everything)
         ):
-            name = f"{group}-{source.stem if each.earlier else seen.id}.jpg"
+            name = f"{group}-{source.stem.removesuffix('-plain')}.jpg"
             (path := (folder / LABELS).with_name(name)).parent.mkdir(exist_ok=True)
             if not path.exists():
                 shutil.copy(source, path)
@@ -94,6 +93,6 @@ def write_labels(record: Record, folder: Path) -> int:
 
 def _shares_its_view(one: ReviewedFinding, everything: list[ReviewedFinding]) -> bool:
     """Whether another polyp may be in the image, where it would be taught as background."""
-    seen = one.earlier.finding if one.earlier else one.finding
+    seen = one.seen
     others = (other.finding for other in everything if other is not one and other.verdict != "dismissed")
     return any(other.was_in_view(seen.best_frame, seen.best_s) for other in others)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -15,6 +15,7 @@ from haustra.storage.formats import Format
 
 FORMAT = Format("haustra-procedure", 1)
 EVENT: TypeAdapter[Stored] = TypeAdapter(Annotated[Stored, Field(discriminator="kind")])
+KINDS = frozenset(event.kind for event in get_args(Stored))
 
 
 class EventLog:
@@ -51,15 +52,19 @@ def read_header(path: Path) -> dict[str, Any]:
 def read_events(path: Path, kinds: Container[str] | None = None) -> Iterator[Stored]:
     """Those of these kinds, or all. A line that was cut off is passed over."""
     with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            try:
-                content = json.loads(line)
-            except ValueError:
-                continue
-            try:
-                if number == 1:
-                    FORMAT.check(content, path)
-                elif kinds is None or content["kind"] in kinds:
-                    yield EVENT.validate_python(content)
-            except (ValidationError, KeyError, TypeError):
-                raise HaustraError(f"{path}, line {number}: it has been altered, and is no event.") from None
+        with suppress(ValueError):
+            FORMAT.check(json.loads(file.readline()), path)
+        for number, line in enumerate(file, start=2):
+            # Most lines are passed over, and finding their kind is far quicker than parsing them.
+            kind = line.partition(b'"kind":"')[2].partition(b'"')[0].decode(errors="replace")
+            if kinds is None or not kind or kind in kinds:
+                try:
+                    event = EVENT.validate_json(line)
+                except ValidationError as error:
+                    if error.errors()[0]["type"] == "json_invalid":
+                        continue
+                    raise HaustraError(
+                        f"{path}, line {number}: it has been altered, and is no event."
+                    ) from None
+                if kinds is None or event.kind in kinds:
+                    yield event

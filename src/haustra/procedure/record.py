@@ -5,22 +5,24 @@ in the review's file beside it. Everything else that a person reads is made from
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, count, dropwhile, zip_longest
 from pathlib import Path
 
 from haustra.detection.summary import DETECTIONS, SUMMARY, VIDEO, Summary
 from haustra.errors import HaustraError
 from haustra.procedure import events
-from haustra.procedure.log import read_events, read_header
+from haustra.procedure.log import KINDS, EventLog, read_events, read_header
 from haustra.procedure.state import Procedure
 from haustra.storage.files import StrPath, existing
 from haustra.storage.formats import validated
 from haustra.storage.tables import read_table
 
 EVENTS, PLAIN_VIDEO, COLON = "events.jsonl", "video.mp4", "colon.safetensors"
+BULKY = ("boxes", "marks", "poses")
+"""The kinds of event that come with every frame, and that no finding, place or figure depends on."""
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,34 @@ def is_record(folder: Path) -> bool:
     return (folder / EVENTS).exists() or (folder / SUMMARY).exists()
 
 
-def open_record(folder: StrPath) -> Record:
+def open_record(folder: StrPath, without: Collection[str] = ()) -> Record:
     """Open a live procedure's folder, even one that was cut off, or one recording's result from `detect`.
+
+    Blanking that was cut off is finished first.
+
+    Args:
+        folder: The record's folder.
+        without: Kinds of the machine's events to pass over, such as `"boxes"`, to open a long record sooner.
 
     Raises:
         HaustraError: If the folder is neither, or its files have been altered.
     """
+    record = read_record(folder, without)
+    if record.procedure.blanks[record.procedure.blanks_done :]:
+        from haustra.procedure.blanking import finish_blanks  # It imports this module.
+
+        finish_blanks(record)
+    return record
+
+
+def read_record(folder: StrPath, without: Collection[str] = ()) -> Record:
+    """`open_record` that writes nothing."""
     folder, colon = existing(folder), None
     if not is_record(folder):
         raise HaustraError(f"{folder}: it holds no {EVENTS} or {SUMMARY}. Give one recording's folder.")
     if (folder / EVENTS).exists():
         header = validated(read_header(folder / EVENTS), events.Header, folder / EVENTS)
-        found = read_events(folder / EVENTS)
+        found = read_events(folder / EVENTS, KINDS - {*without} if without else None)
     else:
         header, found = _without_log(folder)
     if (folder / COLON).exists():
@@ -74,9 +92,21 @@ def open_record(folder: StrPath) -> Record:
 
         colon = Colon.load(folder / COLON)
     procedure, review = Procedure(header, colon), review_file(folder, header)
-    for event in chain(found, read_events(review) if review.exists() else ()):
+    for event in found:
         procedure.apply(event)
+    # What was decided during a live procedure starts the review's file too, and counts once.
+    pairs = zip_longest(read_events(review) if review.exists() else (), list(procedure.decisions))
+    for edit, _ in dropwhile(lambda pair: pair[0] == pair[1], pairs):
+        if edit:
+            procedure.apply(edit)
     return Record(folder, procedure)
+
+
+def add_edit(record: Record, edit: events.Edit) -> None:
+    """Store a person's edit, and apply it."""
+    with closing(EventLog(review_file(record.folder, record.procedure.header), {})) as review:
+        review.append(edit)
+    record.procedure.apply(edit)
 
 
 def review_file(folder: Path, header: events.Header) -> Path:

@@ -1,43 +1,28 @@
 """What a procedure's events add up to. The console, the report and every table read this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from haustra.detection.findings import Finding
 from haustra.detection.summary import Summary, Timeline
 from haustra.procedure import events
-from haustra.procedure.details import Details, Polyp
+from haustra.procedure.details import Details
 from haustra.procedure.quality import Quality, measure
+from haustra.procedure.reviewed import ReviewedFinding, added, blanked, merged, redrawn, split, with_view
 
 if TYPE_CHECKING:
     from haustra.colon.anatomy import Colon, Target
     from haustra.procedure.guidance import Place, TipPath
 
 
-@dataclass(frozen=True)
-class ReviewedFinding:
-    """A finding, with what a person said of it.
-
-    Attributes:
-        finding: What the machine found.
-        verdict: `confirmed`, `dismissed`, `excluded`, or empty until it is reviewed.
-        note: The person's own words.
-        earlier: Where the verdict came from, if it was given on an earlier analysis of the same input.
-        polyp: Its size, shape, site, resection and histology, as far as they have been entered.
-    """
-
-    finding: Finding
-    verdict: events.VerdictValue = ""
-    note: str = ""
-    earlier: events.EarlierReview | None = None
-    polyp: Polyp = Polyp()  # noqa: RUF009
-
-
 class Procedure:
     """One recording or live procedure, with every verdict applied.
 
     Attributes:
-        findings: By their ids.
+        findings: By their ids, as a person has left them.
+        found: The machine's own findings by their ids, which no edit changes.
+        decisions: The person's edits that stand, oldest first.
+        blanks: What has been blanked by hand.
         unmatched: Verdicts on an earlier analysis that fit none of these findings.
         time_s: Its length so far.
         cecum_s: When the cecum was reached, or None if nobody has marked that.
@@ -54,13 +39,13 @@ class Procedure:
             from haustra.procedure import guidance  # It brings in SciPy, which video alone does not need.
 
             self.path = guidance.TipPath(colon)
-        self.findings: dict[int, ReviewedFinding] = {}
-        self.unmatched: list[ReviewedFinding] = []
+        self.found: dict[int, Finding] = {}
+        self.decisions: list[events.Decision] = []
+        self.blanks: list[events.Blank] = []
+        self.blanks_done = 0
+        self._forget_decisions()
         self.timeline = Timeline()
         self.time_s = 0.0
-        self.cecum_s: float | None = None
-        self.cecum_reached: bool | None = None
-        self.details = Details()
         self.views: list[events.ViewChange] = []
         self.health_changes: list[events.Health] = []
         self.sensitivity_changes: list[events.Sensitivity] = []
@@ -70,6 +55,13 @@ class Procedure:
         self.revision = 0
         """Goes up whenever a finding changes."""
         self._tick = events.Tick(0)
+
+    def _forget_decisions(self) -> None:
+        self.findings = {key: ReviewedFinding(each, tracks=(key,)) for key, each in self.found.items()}
+        self.unmatched: list[ReviewedFinding] = []
+        self.cecum_s: float | None = None
+        self.cecum_reached: bool | None = None
+        self.details = Details()
 
     def apply(self, event: events.Stored) -> None:
         self.time_s = max(self.time_s, event.time_s)
@@ -81,27 +73,9 @@ class Procedure:
             case events.StoredTip() if self.path:
                 self.path.add(event, withdrawing=self.cecum_s is not None)
             case events.StoredFinding(finding):
-                self.findings.setdefault(finding.id, ReviewedFinding(finding))
+                self.found[finding.id] = finding
+                self.findings.setdefault(finding.id, ReviewedFinding(finding, tracks=(finding.id,)))
                 self._change(finding.id, finding=finding)
-            case events.Verdict():
-                self._change(event.id, verdict=event.value, earlier=None)
-            case events.Note():
-                self._change(event.id, note=event.value)
-            case events.PolypFields():
-                self._change(event.id, polyp=event.value)
-            case events.ProcedureFields():
-                self.details = event.value
-            case events.EarlierReview(id=0):
-                self.unmatched.append(
-                    ReviewedFinding(event.finding, event.verdict, event.note, event, event.polyp)
-                )
-            case events.EarlierReview():
-                self._change(
-                    event.id, verdict=event.verdict, note=event.note, earlier=event, polyp=event.polyp
-                )
-            case events.Cecum():
-                self.cecum_s = event.time_s if event.value is True else None
-                self.cecum_reached = event.value is True if event.value else None
             case events.ViewChange():
                 self.views.append(event)
             case events.Health():
@@ -113,6 +87,85 @@ class Procedure:
                 self._tick = event
             case events.End():
                 self.end = event
+            case events.Undo() if self.last_decision:
+                self.decisions.pop()
+                self._forget_decisions()
+                for decision in self.decisions:
+                    self._decide(decision)
+                self._hide_blanked()
+            case events.Blank():
+                self.blanks.append(event)
+                self._hide_blanked()
+            case events.Blanked():
+                self.blanks_done = max(self.blanks_done, event.count)
+            case _ if isinstance(event, events.Decision):
+                self.decisions.append(event)
+                self._decide(event)
+
+    def _decide(self, event: events.Decision) -> None:
+        findings = self.findings
+        match event:
+            case events.Verdict():
+                self._change(event.id, verdict=event.value, earlier=None)
+            case events.Note():
+                self._change(event.id, note=event.value)
+            case events.PolypFields():
+                self._change(event.id, polyp=event.value)
+            case events.ProcedureFields():
+                self.details = event.value
+            case events.Cecum():
+                self.cecum_s = event.time_s if event.value is True else None
+                self.cecum_reached = event.value is True if event.value else None
+            case events.Add():
+                findings[event.id] = added(event.id, event.view)
+            case events.Redraw() if event.id in findings:
+                findings[event.id] = redrawn(findings[event.id], event.view)
+            case events.Merge() if len({event.id, event.into} & findings.keys()) == 2:
+                findings[event.into] = merged(findings[event.into], findings.pop(event.id))
+            case events.Split() if event.id in findings:
+                findings[event.id], findings[event.new_id] = split(findings[event.id], event)
+            case events.EarlierReview():
+                self._take_over(event)
+        self.revision += 1
+
+    def _take_over(self, event: events.EarlierReview) -> None:
+        now = self.findings.get(event.id) or ReviewedFinding(
+            replace(event.finding, id=event.id or event.finding.id)
+        )
+        now = ReviewedFinding(
+            now.finding, event.verdict, event.note, event, event.polyp, event.corrections, now.tracks
+        )
+        if event.id:
+            self.findings[event.id] = with_view(now, view) if (view := event.corrections.view) else now
+        else:
+            self.unmatched.append(now)
+
+    def _hide_blanked(self) -> None:
+        for blank in self.blanks:
+            self.findings = {key: blanked(each, blank) for key, each in self.findings.items()}
+            self.unmatched = [blanked(each, blank) for each in self.unmatched]
+        self.revision += 1
+
+    @property
+    def last_decision(self) -> events.Decision | None:
+        """What `Undo` would take back. It does not reach into an earlier analysis."""
+        last = self.decisions[-1] if self.decisions else None
+        return None if isinstance(last, events.EarlierReview) else last
+
+    @property
+    def free_id(self) -> int:
+        """For a finding that a person makes."""
+        return max((*self.found, *self.findings), default=0) + 1
+
+    def finding_of(self, track: int, time_s: float) -> ReviewedFinding | None:
+        """The finding that a box of the machine's finding `track` belongs to, after any merge or split."""
+
+        def distance_s(each: ReviewedFinding) -> float:
+            return min(max(start_s - time_s, time_s - end_s) for start_s, end_s in each.finding.appearances)
+
+        return min(
+            (each for each in self.findings.values() if track in each.tracks), key=distance_s, default=None
+        )
 
     def _change(self, finding_id: int, **changes: object) -> None:
         if finding_id in self.findings:

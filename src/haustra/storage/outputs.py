@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from haustra.errors import HaustraError
 from haustra.progress import log
 from haustra.storage.digests import digest, file_digest
-from haustra.storage.files import SCRATCH, commit
+from haustra.storage.files import SCRATCH, commit, replacing
 from haustra.storage.formats import Format
 
 FORMAT = Format("haustra-manifest", 1)
@@ -128,7 +128,7 @@ class Output:
         with ExitStack() as stack:
             with self._locked():
                 for other in self.folder.glob(f"{SCRATCH}*"):
-                    if _is_abandoned(other):
+                    if is_abandoned(other):
                         shutil.rmtree(other, ignore_errors=True)
                     elif other.name.startswith(claim) and self.input not in other.name:
                         raise OutputTakenError(f"{self.folder}: another run is writing there. Change --out.")
@@ -192,6 +192,19 @@ def writing_file(path: Path, input_digest: str) -> Iterator[Path]:
         yield draft / path.name
 
 
+@contextmanager
+def rewriting(folder: Path, path: Path) -> Iterator[Path]:
+    """Yield a path for the new content of a file under `folder`. If it was Haustra's own, it stays so."""
+    output, name = Output(folder, "", ()), path.relative_to(folder).as_posix()
+    with replacing(path) as draft:
+        yield draft
+        draft.chmod(path.stat().st_mode)
+        with output._locked():
+            files, old = output._manifest(), file_digest(path)
+            if name in files and old in files[name].digests:
+                output._list(files | {name: replace(files[name], digests=[old, file_digest(draft)])})
+
+
 def numbered(path: Path) -> Iterator[Path]:
     """`a.mrk.json`, then `a-2.mrk.json`, and so on."""
     stem, dot, suffixes = path.name.partition(".")
@@ -203,7 +216,7 @@ def _is_there(path: Path) -> bool:
     return path.exists() or path.is_symlink()
 
 
-def _is_abandoned(draft: Path) -> bool:
+def is_abandoned(draft: Path) -> bool:
     with suppress(Timeout, OSError):
         if not (draft / LOCK).exists():
             return time.time() - draft.stat().st_mtime > STALE_AFTER_S
