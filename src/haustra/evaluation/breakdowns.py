@@ -60,6 +60,8 @@ def _polyps(
 
 @dataclass(frozen=True)
 class Recall:
+    """How many true boxes there are of one kind, and the fraction of them that were found."""
+
     boxes: int
     sensitivity: float
 
@@ -80,6 +82,8 @@ def size_names(images: Sequence[LabelledImage]) -> list[str]:
 
 @dataclass(frozen=True)
 class CalibrationBin:
+    """The boxes in one tenth of the score range, and the fraction of them that are right."""
+
     boxes: int
     mean_score: float
     precision: float

@@ -10,6 +10,8 @@ from haustra.evaluation.matching import IOU_LEVELS, TOLERATED_FALSE_RATE, Matche
 
 @dataclass(frozen=True)
 class BoxMetrics:
+    """A detector's figures on boxed images. One that is undefined, such as AP with no polyp, is None."""
+
     images: int
     clear_images: int
     boxes: int
@@ -25,7 +27,7 @@ class BoxMetrics:
 
     @classmethod
     def of(cls, matches: Matches, threshold: float, chosen: np.ndarray | None = None) -> "BoxMetrics":
-        """Of all the images, or of those that the mask `chosen` marks."""
+        # Of all the images, or of those that the mask `chosen` marks.
         chosen = np.ones(len(matches.top_scores), bool) if chosen is None else chosen
         return cls(
             int(chosen.sum()),

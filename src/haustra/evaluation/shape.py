@@ -31,6 +31,8 @@ def _plain(values: np.ndarray | float) -> Any:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate_shape` measured, by leaving each recording out in turn."""
+
     recordings: tuple[Recording, ...]
     estimates: Mapping[str, Sequence[ShapeEstimate]]
     """For each method, each recording's estimate by a model that was trained on the others."""

@@ -11,6 +11,8 @@ from haustra.labels.types import LabelledImage
 
 @dataclass(frozen=True)
 class DatasetSummary:
+    """The counts on one side of a split."""
+
     groups: int
     """Patients, or recordings where the patient is unknown."""
     images: int

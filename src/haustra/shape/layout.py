@@ -26,6 +26,8 @@ class ScopeShape:
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the sensors sit on one scope."""
+
     sensors: tuple[str, ...]
     offset_mm: np.ndarray
     """(sensors,) how far each is behind the tip, along the shaft."""

@@ -17,6 +17,8 @@ SHAPES_FORMAT = Format("haustra-simulated-shapes", 1)
 
 @dataclass(frozen=True)
 class Simulation:
+    """One simulated colonoscopy: what truly happened, and what the tracker measured."""
+
     colon: Colon
     mechanics: Mechanics
     motion: Motion

@@ -52,6 +52,8 @@ class Tracker:
 
 @dataclass(frozen=True)
 class Measurement:
+    """What a simulated tracker measured."""
+
     recording: Recording
     """In the tracker's coordinates."""
     landmarks_tracker_mm: np.ndarray

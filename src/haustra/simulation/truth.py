@@ -15,6 +15,8 @@ PHASES = ("insertion", "withdrawal")
 
 @dataclass(frozen=True)
 class Truth:
+    """Where the tip truly was at each time, along the centerline."""
+
     time_s: np.ndarray
     withdrawing: np.ndarray
     arc_mm: np.ndarray

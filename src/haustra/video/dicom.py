@@ -14,7 +14,7 @@ from pydicom.uid import UID, JPEGLSTransferSyntaxes, MPEGTransferSyntaxes
 from haustra.errors import HaustraError, require_extra
 from haustra.storage import limits
 from haustra.video.decode import USUAL_RATE_HZ, VideoFile
-from haustra.video.dicom_header import Header, parsing_dicom, read_header
+from haustra.video.dicom_header import DicomHeader, parsing_dicom, read_header
 from haustra.video.dicom_pixels import read_pictures
 from haustra.video.picture import Frame
 
@@ -45,7 +45,7 @@ def open_dicom(path: Path, fps: float | None = None) -> "DicomFrames | VideoFile
 class DicomFrames:
     """Several frames are a video only if the file says so. A secondary capture may hold unrelated stills."""
 
-    def __init__(self, header: Header, fps: float | None) -> None:
+    def __init__(self, header: DicomHeader, fps: float | None) -> None:
         self.path, self.frame_count, self._header = header.path, header.frame_count, header
         self.damage = ""
         rate_hz = header.rate_hz or fps or (USUAL_RATE_HZ if header.is_video_class else None)

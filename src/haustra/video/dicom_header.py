@@ -26,7 +26,7 @@ PIXEL_ASPECTS = (0.2, 5.0)
 
 
 @dataclass(frozen=True)
-class Header:
+class DicomHeader:
     path: Path
     dataset: pydicom.Dataset
     syntax: uid.UID
@@ -52,7 +52,7 @@ def parsing_dicom(path: Path) -> AbstractContextManager[None]:
     return parsing(FileError(path, "this DICOM file is damaged.", "Export it again."), "pydicom")
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> DicomHeader:
     with parsing_dicom(path), path.open("rb") as file:
         dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         pixels_at = file.tell() + (12 if file.read(6)[4:].isalpha() else 8)  # With its VR stated, or not.
@@ -85,7 +85,7 @@ def read_header(path: Path) -> Header:
         centre, reach = number("WindowCenter") - 0.5, (number("WindowWidth") - 1) / 2
         slope, intercept = number("RescaleSlope", 1), number("RescaleIntercept")
         window = (centre - reach - intercept) / slope, (centre + reach - intercept) / slope
-        return Header(
+        return DicomHeader(
             path,
             dataset,
             uid.UID(str(dataset.file_meta.get("TransferSyntaxUID") or _plain_syntax(dataset))),

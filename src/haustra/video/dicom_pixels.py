@@ -22,7 +22,7 @@ from pydicom.pixels.utils import get_j2k_parameters
 
 from haustra.errors import HaustraError
 from haustra.storage import limits
-from haustra.video.dicom_header import Header, parsing_dicom
+from haustra.video.dicom_header import DicomHeader, parsing_dicom
 from haustra.video.picture import DecodedPicture, Picture, RgbPicture
 
 PROGRESSIVE_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # Retired, but still in archives.
@@ -35,7 +35,7 @@ END_OF_IMAGE = b"\xff\xd9"
 JPEG_COLOUR_MARKERS = re.compile(rb"\xff\xe0..JFIF|\xff\xee..Adobe", re.DOTALL)
 
 
-def read_pictures(header: Header, start: int) -> Iterator[Picture | None]:
+def read_pictures(header: DicomHeader, start: int) -> Iterator[Picture | None]:
     """The frames from `start` on, with None for one that does not decode. They end where the file does."""
 
     def until_damage(pictures: Iterator[Picture | None]) -> Iterator[Picture | None]:
@@ -51,7 +51,7 @@ def read_pictures(header: Header, start: int) -> Iterator[Picture | None]:
     yield from pictures
 
 
-def _by_pydicom(header: Header, start: int) -> Iterator[Picture | None]:
+def _by_pydicom(header: DicomHeader, start: int) -> Iterator[Picture | None]:
     source: object = header.path
     if header.syntax == uid.DeflatedExplicitVRLittleEndian or not header.dataset.file_meta:
         source = whole = pydicom.dcmread(header.path, force=True)  # These cannot be read in place.
@@ -61,7 +61,7 @@ def _by_pydicom(header: Header, start: int) -> Iterator[Picture | None]:
         yield _displayed(pixels, header, header.bits, is_ybr=header.colours.startswith("YBR_PARTIAL"))
 
 
-def _by_ffmpeg(header: Header, start: int) -> Iterator[Picture | None]:
+def _by_ffmpeg(header: DicomHeader, start: int) -> Iterator[Picture | None]:
     with header.path.open("rb") as file:
         file.seek(header.pixels_at)
         for coded in islice(generate_frames(file, number_of_frames=header.frame_count), start, None):
@@ -79,7 +79,7 @@ def _decoded(coded: bytes, codec: str) -> av.VideoFrame | None:
     return None
 
 
-def _from_frame(frame: av.VideoFrame, coded: bytes, header: Header) -> Picture | None:
+def _from_frame(frame: av.VideoFrame, coded: bytes, header: DicomHeader) -> Picture | None:
     """A JPEG's own markers say what its components are. Without them, the header does."""
     name = frame.format.name
     if name == "yuvj444p" and header.colours == "RGB" and not JPEG_COLOUR_MARKERS.search(coded[:1024]):
@@ -109,7 +109,7 @@ def _precision(coded: bytes, frame: av.VideoFrame) -> int:
     return start_of_frame[1][0] if start_of_frame else int(get_j2k_parameters(coded).get("precision", 0))
 
 
-def _displayed(pixels: np.ndarray, header: Header, bits: int, is_ybr: bool = False) -> Picture | None:
+def _displayed(pixels: np.ndarray, header: DicomHeader, bits: int, is_ybr: bool = False) -> Picture | None:
     if pixels.shape[2:] not in ((), (3,)):
         return None
     black, white = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if header.is_signed else (0, 2**bits - 1)

@@ -18,11 +18,14 @@ MEMORY_S = 20.0  # No side of a real field stays dark for this long.
 
 @dataclass(frozen=True, eq=False)
 class FieldOfView:
+    """The part of a processor's screen that is the endoscope's image."""
+
     mask: np.ndarray
     """Convex, on the grid: 1 inside, 0 outside."""
 
     @cached_property
     def region(self) -> Region:
+        """Its left, top, right and bottom, as fractions of the screen."""
         left, top, width, height = cv2.boundingRect(self.mask)
         if not width:
             return WHOLE

@@ -28,6 +28,8 @@ LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # BT.709 and BT.2020,
 
 
 class Picture(Protocol):
+    """A decoded image that is cropped and scaled before it is turned into RGB."""
+
     @property
     def size(self) -> tuple[int, int]:
         """Width and height as displayed."""

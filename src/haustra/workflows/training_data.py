@@ -45,7 +45,7 @@ class TrainingData:
         return replace(self, validation=tests) if tests else self
 
     def survey_labels(self, paths: Paths) -> Labels:
-        """As they are, with their classes and their faults."""
+        # As they are, with their classes and their faults.
         images = existing(self.images) if self.images else None
         return joined([read_labels(path, images, self.polyp_classes) for path in listed(paths)])
 

@@ -26,6 +26,8 @@ FRAMES_TRIED = 5
 
 @dataclass(frozen=True)
 class Alignment:
+    """How a tracker or a camera was registered to the CT."""
+
     device: str
     ct_from_device: np.ndarray
     landmarks_mm: float

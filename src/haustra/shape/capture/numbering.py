@@ -23,6 +23,8 @@ Corrections = Mapping[tuple[int, int], np.ndarray]
 
 @dataclass(frozen=True)
 class Doubt:
+    """A marker in one frame that a person should check."""
+
     frame: int
     marker: int
     """From 0, at the cecum."""

@@ -24,6 +24,8 @@ ROUGHEST_MM = 1.2  # The standard error of the centre's range that still keeps i
 
 @dataclass(frozen=True)
 class MarkerLook:
+    """The size and colour of a phantom's marker balls."""
+
     radius_mm: float = 8.0
     hue_deg: float = 220.0
     """On the colour wheel: 0 is red, 120 green, 240 blue."""

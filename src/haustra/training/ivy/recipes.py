@@ -45,11 +45,11 @@ class Recipe:
     weight_decay: Callable[[torch.nn.Parameter], float]
     learning_rate: float
     backbone_pace: float
-    """The backbone's share of that rate. A slow one keeps more of its pretraining."""
+    """The backbone's fraction of that rate. A slow one keeps more of its pretraining."""
     schedule: Callable[[float], float]
-    """The share of the learning rate, from the share of the steps done."""
+    """The fraction of the learning rate, from the fraction of the steps done."""
     average_over: float
-    """The weights that are kept are a moving average over this share of the steps."""
+    """The weights that are kept are a moving average over this fraction of the steps."""
     to_int8: Callable[[Path, Sequence[np.ndarray], Path], None] | None
     most_rounds: int = 12
     """A round starts by mining the clear frames, and ends with a point on the curves."""

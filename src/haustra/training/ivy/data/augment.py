@@ -7,8 +7,8 @@ import numpy as np
 
 from haustra.training.ivy.data.samples import Sample, from_jpeg, resized, to_jpeg
 
-KEPT_SHARE = 0.2  # A polyp with less of its box left in view is too little to ask for.
-EDGE_SHARE = 0.15  # Of the pictures, shifted until the edge of the view cuts a polyp.
+KEPT_FRACTION = 0.2  # A polyp with less of its box left in view is too little to ask for.
+EDGE_FRACTION = 0.15  # Of the pictures, shifted until the edge of the view cuts a polyp.
 HINT_PX = 16
 ROUND = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 # A polyp's outline, between an ellipse and its box: turned corners would give too wide a box.
@@ -54,14 +54,14 @@ def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
         linear = turn * zoom * [random.choice([-1, 1]), 1]
         reach = abs(zoom.mean() - 1) / 2 + (0.35 if random.random() < 0.2 else 0.06)
         shift = 0.5 + random.uniform(-reach, reach, 2) - linear @ [0.5, 0.5]
-        if len(middle) and random.random() < EDGE_SHARE:
+        if len(middle) and random.random() < EDGE_FRACTION:
             polyp, axis, edge = random.integers([len(middle), 2, 2])
             outwards = (np.abs(linear) @ half[polyp])[axis] * (2 * edge - 1)
             shift[axis] = edge + outwards * random.uniform(-1, 0.5) - (linear @ middle[polyp])[axis]
         outlines = (middle[:, None] + half[:, None] * OUTLINE) @ linear.T + shift
         whole = (np.ptp(outlines, axis=1)).prod(axis=1)
         seen = np.ptp(outlines.clip(0, 1), axis=1).prod(axis=1) / np.maximum(whole, 1e-9)
-        if not ((seen > 0) & (seen < KEPT_SHARE)).any():
+        if not ((seen > 0) & (seen < KEPT_FRACTION)).any():
             break
 
     def warped(grid: np.ndarray, side: int) -> np.ndarray:
@@ -69,10 +69,10 @@ def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
         return cv2.warpAffine(grid, np.column_stack([linear * side / len(grid), offset]), (side, side))
 
     hints = None if sample.hints is None else warped(sample.hints.astype(np.float32), size // HINT_PX)
-    outlines = outlines.clip(0, 1)[seen >= KEPT_SHARE]
+    outlines = outlines.clip(0, 1)[seen >= KEPT_FRACTION]
     xyxy = np.concatenate([outlines.min(axis=1), outlines.max(axis=1)], axis=1)
     return Augmented(
-        warped(from_jpeg(sample.jpeg), size), xyxy * size, sample.classes[seen >= KEPT_SHARE], hints
+        warped(from_jpeg(sample.jpeg), size), xyxy * size, sample.classes[seen >= KEPT_FRACTION], hints
     )
 
 

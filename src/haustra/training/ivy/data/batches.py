@@ -11,7 +11,7 @@ from haustra.training.ivy.data.samples import Sample, TrainingSamples, resized
 from haustra.training.ivy.networks.base import GroundTruth
 from haustra.training.ivy.recipes import Recipe
 
-EARLY_SHARE = 0.7
+EARLY_FRACTION = 0.7
 INVISIBLE_WEIGHT = 0.5 / 255  # A frame with less weight changes no pixel.
 
 
@@ -35,7 +35,7 @@ class Batches:
         """This process's share of a step. `hardness` is the highest score in each clear frame."""
         data, recipe = self.data, self.recipe
         random = np.random.default_rng([self.seed, step, self.rank])
-        size = recipe.early_size_px if step < EARLY_SHARE * self.steps else recipe.size_px
+        size = recipe.early_size_px if step < EARLY_FRACTION * self.steps else recipe.size_px
         labelled = [self._mixed(recipe.augment(still, size, random), random) for still in self._stills(step)]
         if data.clear_frames and recipe.clear_per_step:
             odds = hardness + hardness.mean() + 1e-6  # Half of the draws go by hardness.

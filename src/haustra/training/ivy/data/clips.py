@@ -23,15 +23,15 @@ LONGEST_STEP = 1.5  # In frame periods; a longer one is a gap.
 SAME_SHOT_CORRELATION = 0.85  # Of two frames' coarse brightness; below it lies a cut or a jump.
 
 
-def draw_clips(stretches: Sequence[Interval], side_px: int) -> tuple[list[Sample], list[Triplet]]:
-    """Frames from the clear stretches, and triplets from all of them."""
-    frames = sum(stretch.duration_s * stretch.source.rate_hz for stretch in stretches)
-    total_s = sum(stretch.duration_s for stretch in stretches)
+def draw_clips(intervals: Sequence[Interval], side_px: int) -> tuple[list[Sample], list[Triplet]]:
+    """Frames from the clear intervals, and triplets from all of them."""
+    frames = sum(interval.duration_s * interval.source.rate_hz for interval in intervals)
+    total_s = sum(interval.duration_s for interval in intervals)
     apart_s = max(total_s / MOST_BURSTS, BURSTS_APART_S) if frames > DECODED_FRAMES else math.inf
     places = [
-        (stretch, stretch.start_s + share * stretch.duration_s)
-        for stretch in stretches
-        for share in np.linspace(0, 1, max(round(stretch.duration_s / apart_s), 1), endpoint=False)
+        (interval, interval.start_s + fraction * interval.duration_s)
+        for interval in intervals
+        for fraction in np.linspace(0, 1, max(round(interval.duration_s / apart_s), 1), endpoint=False)
     ]
     length = max(DECODED_FRAMES // len(places), 3) if frames > DECODED_FRAMES else DECODED_FRAMES
 
@@ -41,21 +41,21 @@ def draw_clips(stretches: Sequence[Interval], side_px: int) -> tuple[list[Sample
     clear: dict[tuple[Interval, float], Sample] = {}  # Two bursts can start at one key frame.
     triplets: dict[tuple[Interval, float], Triplet] = {}
     with progress("Reading video", len(places)) as advance:
-        for (stretch, _), picks in zip(places, map_ahead(read, places, cores()), strict=True):
+        for (interval, _), picks in zip(places, map_ahead(read, places, cores()), strict=True):
             for time_s, sample, triplet in picks:
-                if stretch.label == "clear":
-                    clear[stretch, time_s] = sample
+                if interval.label == "clear":
+                    clear[interval, time_s] = sample
                 if triplet:
-                    triplets[stretch, time_s] = triplet
+                    triplets[interval, time_s] = triplet
             advance(1)
     return list(clear.values()), list(triplets.values())
 
 
-def _inside(stretch: Interval, from_s: float) -> Iterator[Frame]:
-    for frame in stretch.source.frames_from(from_s):
-        if frame.time_s >= stretch.end_s:
+def _inside(interval: Interval, from_s: float) -> Iterator[Frame]:
+    for frame in interval.source.frames_from(from_s):
+        if frame.time_s >= interval.end_s:
             return
-        if frame.time_s >= stretch.start_s:
+        if frame.time_s >= interval.start_s:
             yield frame
 
 

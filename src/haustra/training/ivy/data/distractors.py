@@ -8,8 +8,8 @@ import numpy as np
 from haustra.training.ivy.data.augment import HINT_PX, Augmented, moved, photometric, smooth_noise
 from haustra.training.ivy.data.samples import Sample
 
-COVERED_SHARE = 0.25
-LITTERED_SHARE = 0.3
+COVERED_FRACTION = 0.25
+LITTERED_FRACTION = 0.3
 MARGIN = 1.6  # A patch's width over that of the box that it hides.
 DARKEST_WALL = 30  # Darker pixels lie outside the field, or far down the lumen.
 STOOL_TINTS = np.array([[1.0, 1.25, 0.35], [0.85, 0.95, 0.3], [1.1, 1.45, 1.0], [0.7, 0.9, 0.35]])
@@ -23,13 +23,13 @@ def with_distractors(sample: Sample, size: int, random: np.random.Generator) -> 
     """`like_video`, and harder. It suits a network that knows polyps already."""
     picture = moved(sample, size, random)
     choice = random.random()
-    if choice < COVERED_SHARE:
+    if choice < COVERED_FRACTION:
         picture = covered(picture, random)
-    elif choice < 2 * COVERED_SHARE:  # The same seam beside a polyp, so that a seam tells nothing.
+    elif choice < 2 * COVERED_FRACTION:  # The same seam beside a polyp, so that a seam tells nothing.
         half = np.full(2, size * random.uniform(0.05, 0.2))
         if (place := _free_wall(picture, half * MARGIN, random)) is not None:
             _patch(picture, place, half, random)
-    if random.random() < LITTERED_SHARE:
+    if random.random() < LITTERED_FRACTION:
         litter(picture, random)
     return photometric(picture, random)
 

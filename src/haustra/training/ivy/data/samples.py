@@ -17,7 +17,7 @@ from haustra.video.picture import RgbPicture, scaled
 class Sample:
     jpeg: bytes
     xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
-    """As shares of the picture."""
+    """As fractions of the picture."""
     classes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     hints: np.ndarray | None = None
     """What a teacher saw in each part of the picture: (rows, columns, features)."""

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from haustra.training.ivy.networks.base import GroundTruth
 
-CORE = 0.5  # Cells within this share of a box's half-axes answer for it.
+CORE = 0.5  # Cells within this fraction of a box's half-axes answer for it.
 SMALLEST_CORE_PX = 7.0  # Holds at least one centre on a grid of 8 px.
 BOX_WEIGHT = 2.0
 

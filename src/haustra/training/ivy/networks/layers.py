@@ -6,7 +6,7 @@ from torch import Tensor, nn
 WIDTH = 64
 EXPANSION = 3
 HEADS = 4
-FIRST_SHARE = 0.2  # A residual branch starts quiet, so that it does not drown the backbone's features.
+RESIDUAL_SCALE = 0.2  # A residual branch starts quiet, so that it does not drown the backbone's features.
 
 
 class _Depthwise(nn.Conv2d):
@@ -25,9 +25,9 @@ def speed_up_depthwise(network: nn.Module) -> None:
             module.__class__ = _Depthwise
 
 
-def pointwise(inputs: int, outputs: int = WIDTH, share: float = 1.0) -> nn.Sequential:
+def pointwise(inputs: int, outputs: int = WIDTH, scale: float = 1.0) -> nn.Sequential:
     norm = nn.BatchNorm2d(outputs)
-    nn.init.constant_(norm.weight, share)
+    nn.init.constant_(norm.weight, scale)
     return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), norm)
 
 
@@ -42,7 +42,7 @@ class Bottleneck(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         inner = EXPANSION * width
-        self.branch = nn.Sequential(*separable(5, width, inner), *pointwise(inner, width, FIRST_SHARE))
+        self.branch = nn.Sequential(*separable(5, width, inner), *pointwise(inner, width, RESIDUAL_SCALE))
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.branch(features)
@@ -53,7 +53,7 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.ask, self.answer = pointwise(width, 3 * width), pointwise(width, width, FIRST_SHARE)
+        self.ask, self.answer = pointwise(width, 3 * width), pointwise(width, width, RESIDUAL_SCALE)
         self.scale = (width // HEADS) ** -0.5
 
     def forward(self, features: Tensor) -> Tensor:
