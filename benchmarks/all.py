@@ -18,6 +18,7 @@ BENCHMARKS = {
     "accuracy": "{python} accuracy.py {data}",
     "validation": "{python} validation.py {data} ../src/haustra/runtime/polyps.onnx",
     "redaction": "{python} redaction.py {data} --photos /usr/share",
+    "reidentification": "{python} reidentification.py {data}/video-test.json",
     "tracking": "{python} tracking.py {data}/video-test.json",
     "detect": "{python} detect.py {data} {work} --peer {peer}",
     "two-hours": "{python} detect.py {data} {work} --long 7200",

@@ -98,6 +98,11 @@ def test_a_callables_bad_answer_is_named(answer):
         haustra.Detector(lambda rgb: answer)(clear_view())
 
 
+def test_a_box_that_overhangs_the_field_of_view_is_clipped():
+    boxes = haustra.Detector(lambda rgb: [[-70, -5, 9000, 100, 0.9]])(screen(clear_view()))
+    assert boxes.xyxy[0] == pytest.approx([*FIELD[:3], FIELD[1] + 100], abs=5)
+
+
 def test_a_callable_gets_a_record_like_any_model(clip, tmp_path):
     (result,) = haustra.detect(clip, tmp_path, model=lambda rgb: (BOX, [0.9]))
     assert [(finding.first_frame, bool(finding.picture_xyxy)) for finding in result.findings] == [(0, True)]

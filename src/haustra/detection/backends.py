@@ -65,9 +65,9 @@ def _on_crop(find: Callable[[np.ndarray, float], Detections]) -> Callable[[Frame
     """For a detector that takes the field of view at its own resolution, and answers in its pixels."""
 
     def on_frame(frame: Frame, region: Region, min_score: float) -> Detections:
-        boxes = find(np.ascontiguousarray(cropped(frame.rgb, region)), min_score)
+        boxes = find(crop := np.ascontiguousarray(cropped(frame.rgb, region)), min_score)
         corner = np.multiply(region[:2], frame.picture.size).round()
-        return replace(boxes, xyxy=boxes.xyxy + np.tile(corner, 2))
+        return replace(boxes, xyxy=boxes.xyxy.clip(0, crop.shape[1::-1] * 2) + np.tile(corner, 2))
 
     return on_frame
 

@@ -25,7 +25,7 @@ def size_of(width: float | None, height: float | None) -> Size | None:
 
 def checked(kind: type[Content], content: object, path: Path) -> Content:
     try:
-        return adapter(kind).validate_python(content)  # type: ignore[arg-type]
+        return adapter(kind).validate_python(content)
     except ValidationError as error:
         first = error.errors()[0]
         place = "/".join(map(str, first["loc"]))
