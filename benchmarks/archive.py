@@ -4,6 +4,7 @@ python benchmarks/archive.py DATA WORK [--kills 20] [--recordings 200]
 """
 
 import argparse
+import datetime
 import os
 import random
 import shutil
@@ -12,17 +13,16 @@ import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from distributed import LocalCluster
 from playwright.sync_api import sync_playwright
 from workload import HAUSTRA, frames_in, recording, run
 
-from haustra.detection.findings import Finding
-from haustra.detection.summary import Summary
+import haustra
+from haustra.procedure.overview import stored_overview
 from haustra.threads import cores
-from haustra.workflows.archive.index import write_index
-from haustra.workflows.archive.job import Result
 
 
 def copies(clip: Path, folder: Path, count: int) -> Path:
@@ -66,8 +66,26 @@ def kills(data: Path, work: Path, scratch: Path, count: int) -> None:
 
 
 def index(scratch: Path) -> None:
-    summary = Summary("", True, "", 0.5, 45_000, 1500, findings=[Finding(1, 0, 0, 9, 1, confidence=0.8)])
-    write_index(scratch, [Result(scratch / f"case-{number}", summary) for number in range(10_000)])
+    """Copies of one result's overview, each with six findings, a review and an endoscopist of 30."""
+    (result,) = haustra.detect(out=scratch / "one", video=False)
+    one, chance = stored_overview(result.folder), random.Random(0)
+    scratch = scratch / "audit"
+    for number in range(10_000):
+        (folder := scratch / f"case-{number}").mkdir(parents=True)
+        shutil.copy(result.folder / "findings.json", folder)
+        date = datetime.date(2024, 1, 1) + datetime.timedelta(chance.randrange(1000))
+        time_s = chance.uniform(200, 900)
+        replace(
+            one, origin=str(number), findings=one.findings[:1] * 6, log_bytes={}, is_reviewed=True,
+            details=haustra.Details(date, f"E{chance.randrange(30)}"), cecum_reached=chance.random() < 0.93,
+            quality=haustra.Quality(1200, 900, 300, 1200, time_s, time_s - 30, 100), synthetic=False,
+            has_polyp=(has_polyp := chance.random() < 0.5), duration_s=1300,
+            adenoma=chance.choice(["yes", "yes", "no", "pending"]) if has_polyp else "no",
+        ).write(folder)  # fmt: skip
+    started, cpu_s = time.perf_counter(), time.process_time()
+    haustra.audit(scratch)
+    wall_s, cpu_s = time.perf_counter() - started, time.process_time() - cpu_s
+    print(f"an audit of 10,000 procedures is rebuilt in {wall_s:.1f} s ({cpu_s:.1f} s of CPU)")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()

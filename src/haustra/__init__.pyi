@@ -8,6 +8,8 @@ from .detection.result import FrameResult as FrameResult
 from .detection.result import TrackedBox as TrackedBox
 from .detection.summary import Summary as Summary
 from .errors import HaustraError as HaustraError
+from .evaluation.audit import Estimate as Estimate
+from .evaluation.audit import Indicators as Indicators
 from .evaluation.bootstrap import Estimate as Estimate
 from .evaluation.breakdowns import CalibrationBin as CalibrationBin
 from .evaluation.breakdowns import Recall as Recall
@@ -67,7 +69,10 @@ from .video.picture import Picture as Picture
 from .video.sources import read_video as read_video
 from .workflows.ablate import Cell as Cell
 from .workflows.ablate import ablate as ablate
+from .workflows.archive.index import Audit as Audit
 from .workflows.archive.job import Result as Result
+from .workflows.archive.ledger import Failure as Failure
+from .workflows.audit import audit as audit
 from .workflows.check import Checked as Checked
 from .workflows.check import check as check
 from .workflows.demo import demo as demo

@@ -40,6 +40,9 @@ def detect(
     fps: Annotated[
         float | None, Option(metavar="N", help="Read folders of images as video at this rate.")
     ] = None,
+    join: Annotated[
+        bool, Option("--join", help="The videos of each folder, in name order, are one procedure.")
+    ] = False,
     no_video: Annotated[bool, Option("--no-video", help="Leave out annotated.mp4, which is faster.")] = False,
     device: Device = "cpu",
     pseudonyms: Annotated[
@@ -66,7 +69,7 @@ def detect(
     results = detect(
         inputs or (), out, model=model, min_score=min_score, threshold=threshold, fps=fps, video=not no_video,
         device=device, pseudonyms=pseudonyms, scheduler=scheduler, tracker=tracker, plan=plan,
-        registration=registration, sensors=sensors or (), delay_s=delay, detections=detections,
+        registration=registration, sensors=sensors or (), delay_s=delay, detections=detections, join=join,
     )  # fmt: skip
     for result in results:
         if result.summary:

@@ -17,6 +17,7 @@ DEBUG = "HAUSTRA_DEBUG"
 MODULES = (
     "detect",
     "console",
+    "audit",
     "devices",
     "check",
     "train",

@@ -1,9 +1,10 @@
 """Figures as plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from haustra.detection.summary import Summary
+from haustra.evaluation.audit import Estimate, Indicators
 from haustra.evaluation.metrics import BoxMetrics
 from haustra.procedure.state import Procedure
 
@@ -18,6 +19,13 @@ FIGURE_NAMES = {
     "false_share": "polyp-free images with a box",
     "sensitivity_at_5_percent": "sensitivity when those are 5%",
 }
+INDICATOR_NAMES = (
+    "Polyp detection",
+    "Adenoma detection",
+    "Cecal intubation",
+    "Mean withdrawal",
+    "Without polyps",
+)
 
 
 def number(value: object) -> str:
@@ -57,6 +65,37 @@ def result_lines(summary: Summary, report: Path, most_findings: int) -> list[str
     for finding in summary.findings[:most_findings]:
         where = f"{clock(finding.first_s)} to {clock(finding.last_s)}" if summary.is_video else finding.file
         lines.append(f"  {finding.id}. {finding.label}, {where}, confidence {finding.confidence:.2f}")
+    return lines
+
+
+def indicator_cells(figures: Indicators) -> list[tuple[str, str]]:
+    """The three rates and the two times: each one's figure, and what is to be said under it."""
+
+    def cell(estimate: Estimate, shown: Callable[[float], str], more: str = "") -> tuple[str, str]:
+        value, low, high = estimate.value, estimate.low, estimate.high
+        interval = "" if low is None or high is None else f"{shown(low)} to {shown(high)}, "
+        return "not known" if value is None else shown(value), f"{interval}n = {estimate.n:,}{more}"
+
+    percent = "{:.0%}".format
+    pending = f"\n{figures.pending:,} pending, so {' to '.join(map(percent, figures.adr_range))} in the end"
+    return [
+        cell(figures.pdr, percent),
+        cell(figures.adr, percent, pending * bool(figures.pending)),
+        cell(figures.cir, percent),
+        *(
+            cell(each, lambda time_s: clock(round(time_s))[:-2])
+            for each in (figures.withdrawal_s, figures.inspection_s)
+        ),
+    ]
+
+
+def audit_lines(procedures: int, failures: int, figures: Sequence[Indicators]) -> list[str]:
+    reviewed = figures[0].procedures if figures else 0
+    failed = f" {counted(failures, 'input')} failed." * bool(failures)
+    lines = [f"{counted(procedures, 'procedure')}; the rates are from {reviewed:,} reviewed.{failed}"]
+    if figures:
+        cells = zip(INDICATOR_NAMES, indicator_cells(figures[0]), strict=True)
+        lines.append(table([[name, value, detail.replace("\n", "; ")] for name, (value, detail) in cells]))
     return lines
 
 

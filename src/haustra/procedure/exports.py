@@ -10,14 +10,20 @@ from haustra.detection.result import DetectionRow
 from haustra.detection.summary import DETECTIONS
 from haustra.labels.types import LabelledImage, Labels
 from haustra.labels.write import write_coco
+from haustra.procedure.details import Polyp
 from haustra.procedure.events import StoredBoxes, StoredPoses
 from haustra.procedure.record import Record
 from haustra.procedure.reviewed import ReviewedFinding
+from haustra.procedure.state import Procedure
 from haustra.storage.tables import write_table
 from haustra.video.redaction import CANVAS
 
 FINDINGS, LABELS = "findings.csv", "labels/labels.json"
-FINDING_COLUMNS = ("id", "first_s", "last_s", "confidence", "verdict", "note", "arc_mm", "segment", "target")
+POLYP_COLUMNS = tuple(column.name for column in fields(Polyp))
+FINDING_COLUMNS = (
+    *("id", "first_s", "last_s", "confidence", "verdict", "note", "arc_mm", "segment", "target"),
+    *POLYP_COLUMNS,
+)
 
 
 def write_machine_files(record: Record, folder: Path) -> None:
@@ -55,14 +61,20 @@ def _write_poses(record: Record, folder: Path) -> None:
             write(Poses(event.time_s, position_mm, direction, reference))  # type: ignore[arg-type]
 
 
+def finding_row(procedure: Procedure, each: ReviewedFinding) -> dict[str, str | int | float | None]:
+    """Its cells, by their columns. Only what may be a polyp is at a target."""
+    place = procedure.place(each.finding)
+    cells = vars(each.finding) | vars(each) | vars(each.polyp) | (vars(place) if place else {})
+    if each.verdict == "dismissed":
+        cells["target"] = ""
+    return {name: cell for name, cell in cells.items() if isinstance(cell, str | int | float)}
+
+
 def write_findings(record: Record, folder: Path) -> None:
     """An earlier verdict that fits no finding has no id."""
     procedure = record.procedure
-    rows = [
-        vars(each.finding) | vars(each) | (vars(place) if (place := procedure.place(each.finding)) else {})
-        for each in procedure.reviewed()
-    ]
-    rows += [vars(each.finding) | vars(each) | {"id": None} for each in procedure.unmatched]
+    rows = [finding_row(procedure, each) for each in procedure.reviewed()]
+    rows += [finding_row(procedure, each) | {"id": None} for each in procedure.unmatched]
     write_table(
         folder / FINDINGS, FINDING_COLUMNS, ([row.get(name) for name in FINDING_COLUMNS] for row in rows)
     )

@@ -10,21 +10,25 @@ from pathlib import Path
 from haustra.detection.backends import Backend
 from haustra.detection.boxes import Detections
 from haustra.detection.detector import AnyModel, Detector
-from haustra.detection.summary import REPORT, SUMMARY
+from haustra.detection.summary import REPORT
 from haustra.errors import HaustraError
+from haustra.procedure.overview import stored_overview
 from haustra.procedure.pipeline import check_scores
 from haustra.procedure.record import is_record
 from haustra.progress import log, progress
 from haustra.runtime.model import SHIPPED
-from haustra.storage.digests import content_digest
+from haustra.storage.digests import content_digest, digest
 from haustra.storage.files import StrPath, existing, listed
 from haustra.video.picture import Frame, Region
 from haustra.video.sources import VIDEO_SUFFIXES, Source, sources_under
 from haustra.workflows.archive.index import write_index
 from haustra.workflows.archive.job import Job, Options, Result, run_job
-from haustra.workflows.archive.planning import plan_jobs, stored_summaries
+from haustra.workflows.archive.ledger import Failure, Ledger, distinct_ends, opened_ledger
+from haustra.workflows.archive.parts import by_folder
+from haustra.workflows.archive.planning import Input, plan_jobs, stored_summaries
+from haustra.workflows.archive.pseudonyms import pseudonyms_for
 from haustra.workflows.archive.runners import run_here, run_on_cluster
-from haustra.workflows.review import report
+from haustra.workflows.review import write_outputs
 from haustra.workflows.tracking import TrackingOptions
 
 DetectorFor = Callable[[Source], Detector]
@@ -39,6 +43,7 @@ def detect(
     min_score: float | None = None,
     threshold: float | None = None,
     fps: float | None = None,
+    join: bool = False,
     video: bool = True,
     device: str = "cpu",
     pseudonyms: StrPath | None = None,
@@ -53,12 +58,13 @@ def detect(
 
     Args:
         inputs: Videos, stills, DICOM files and folder trees of them. With none, a synthetic clip.
-        out: Gets a folder for each input.
+        out: Gets a folder for each input, and an index and tables of them all.
         model: A `Detector`, or anything that one is made from. By default the shipped model.
         detections: A file of another system's boxes, in place of a model.
         min_score: Lists boxes from this score up; 0.01 is enough for AP.
         threshold: The score that makes a finding. By default the model's operating point.
         fps: Reads folders of images as video at this rate.
+        join: Takes the videos of each folder, in name order, as the parts of one procedure.
         video: Whether to write `annotated.mp4`.
         device: `cpu`, `cuda` or `coreml`.
         pseudonyms: Replaces file names, and keeps the key in this CSV file.
@@ -80,6 +86,8 @@ def detect(
     if key and key.resolve().is_relative_to(folder.resolve()):
         raise HaustraError(f"{key}: the key would lie among the results. Keep it outside {folder}.")
     tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
+    if join and (detections or not inputs):
+        raise HaustraError("--join runs a model on the parts of a video. Give inputs, and no --detections.")
     if detections:
         if model or device != "cpu" or not inputs:
             raise HaustraError(
@@ -105,7 +113,9 @@ def detect(
         detector_for = (
             (lambda _: detector) if detector else _from_file(Path(detections or ""), found, model_digest)
         )
-        return _detect(found, folder, detector_for, options, key, scheduler)
+        procedures, others = by_folder(found) if join else ([], found)
+        sources = [*(Input(parts[0].parent, parts) for parts in procedures), *map(Input, others)]
+        return _detect(sources, folder, detector_for, options, key, scheduler)
 
     from haustra.simulation.clip import write_synthetic_clip
 
@@ -113,7 +123,12 @@ def detect(
     with tempfile.TemporaryDirectory() as scratch:
         write_synthetic_clip(clip := Path(scratch, "synthetic.mp4"))
         return _detect(
-            [clip], folder, lambda _: detector or Detector(), replace(options, synthetic=True), key, None
+            [Input(clip)],
+            folder,
+            lambda _: detector or Detector(),
+            replace(options, synthetic=True),
+            key,
+            None,
         )
 
 
@@ -144,14 +159,16 @@ def _found_under(paths: Sequence[Path], out: Path) -> list[Path]:
 
 
 def _detect(
-    inputs: Sequence[Path],
+    inputs: Sequence[Input],
     out: Path,
     detector_for: DetectorFor,
     options: Options,
     key: Path | None,
     scheduler: str | None,
 ) -> list[Result]:
-    if options.fps and all(path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() for path in inputs):
+    if options.fps and all(
+        each.parts or (each.path.suffix.lower() in VIDEO_SUFFIXES and each.path.is_file()) for each in inputs
+    ):
         raise HaustraError("--fps applies only to folders of images. A video has its own times.")
     if options.tracking.tracker and len(inputs) > 1:
         raise HaustraError(
@@ -161,30 +178,42 @@ def _detect(
     stored = stored_summaries(out)
     jobs = plan_jobs(inputs, out, stored, options, key)
     results = {
-        job.path: _brought_up_to_date(Result(out / job.name, stored[job.name]))
+        job.name: _brought_up_to_date(Result(out / job.name, stored[job.name]), job.index)
         for job in jobs
         if job.name in stored and stored[job.name].fingerprint == job.fingerprint
     }
     if results:
         log.info("%d of %d are done already.", len(results), len(jobs))
-    left = [job for job in jobs if job.path not in results]
+    left = [job for job in jobs if job.name not in results]
     for job, result in _run(left, detector_for, scheduler, in_process=len(jobs) == 1 or not options.model):
         if result.error:
             log.error("Error: %s", job.without_paths(result.error) if key else result.error)
-        results[job.path] = Result(out / result.name, result.summary, job.without_paths(result.error))
-    named = {result.name: result for result in results.values()}
-    stored |= stored_summaries(out, but=stored.keys() | named.keys())  # Another run may have added some.
-    everything = {name: Result(out / name, summary) for name, summary in stored.items()} | named
-    if len(everything) > 1 and (len(jobs) > 1 or not results[jobs[0].path].error):
-        write_index(out, everything.values())
-    return [results[job.path] for job in jobs]
+        results[job.name] = Result(out / result.name, result.summary, job.without_paths(result.error))
+    if any(each.path.exists() for each in inputs):
+        with opened_ledger(out) as ledger:
+            _enter(ledger, [(job, results[job.name]) for job in jobs], key)
+            write_index(out, ledger)
+    return [results[job.name] for job in jobs]
 
 
-def _brought_up_to_date(result: Result) -> Result:
-    """A kill may have come between a result and its report."""
-    page = result.folder / REPORT
-    if not page.exists() or page.stat().st_mtime < (result.folder / SUMMARY).stat().st_mtime:
-        report(result.folder)
+def _enter(ledger: Ledger, outcomes: Sequence[tuple[Job, Result]], key: Path | None) -> None:
+    """A failure stays until the same input has been read."""
+    ledger.failures = {place: each for place, each in ledger.failures.items() if each.was_there}
+    paths = [Path(job.path).resolve() for job, _ in outcomes]
+    pseudonyms = pseudonyms_for(paths, key) if key else {}
+    for path, source, (job, result) in zip(paths, distinct_ends(paths), outcomes, strict=True):
+        place, source = digest(pseudonyms.get(path, str(path)), bool(job.parts)), "" if key else source
+        if result.error:
+            ledger.failures[place] = Failure(result.name, source, result.error, path.exists())
+        else:
+            ledger.failures.pop(place, None)
+            ledger.sources[result.name] = source
+
+
+def _brought_up_to_date(result: Result, index: str) -> Result:
+    """A kill may have come between a result and its report, or in a review."""
+    if not (result.folder / REPORT).exists() or not stored_overview(result.folder):
+        write_outputs(result.folder, index)
     return result
 
 

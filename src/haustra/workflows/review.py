@@ -8,9 +8,12 @@ from haustra.detection.summary import REPORT, SUMMARY
 from haustra.errors import HaustraError
 from haustra.pages.record_report import write_report
 from haustra.procedure import exports
+from haustra.procedure.overview import log_bytes, overview_of
 from haustra.procedure.record import Record, keep_private, open_record
-from haustra.storage.files import StrPath
+from haustra.storage.files import StrPath, existing
 from haustra.storage.outputs import Output
+from haustra.workflows.archive.index import has_index, index_page, write_index
+from haustra.workflows.archive.ledger import opened_ledger
 
 if TYPE_CHECKING:
     from haustra.console.showing import OnReady
@@ -32,12 +35,26 @@ class Reported(Record):
 def report(folder: StrPath) -> Reported:
     """Write a record's report, tables and labels, with every verdict so far. This is `review --no-browser`.
 
+    If the folder above it has an index, that and its tables are brought up to date too.
+
     Args:
         folder: A procedure from `live`, even one that was cut off, or one recording's result from `detect`.
 
     Raises:
         HaustraError: If the folder holds no record.
     """
+    out = existing(folder).resolve().parent
+    if not has_index(out):
+        return write_outputs(Path(folder))
+    reported = write_outputs(Path(folder), index_page(out).name)
+    with opened_ledger(out) as ledger:
+        write_index(out, ledger)
+    return reported
+
+
+def write_outputs(folder: Path, index: str = "") -> Reported:
+    """The record's own. Its report links to the page `index` in the folder above."""
+    sizes = log_bytes(folder) if folder.is_dir() else {}  # First, since a review may be going on.
     record = open_record(folder)
     header = record.procedure.header
     reviewed = Output(record.folder, header.origin, (), owner=REPORT)
@@ -50,7 +67,8 @@ def report(folder: StrPath) -> Reported:
     with reviewed.writing() as draft:
         exports.write_findings(record, draft)
         labelled = exports.write_labels(record, draft)
-        write_report(record, draft)
+        write_report(record, draft, index)
+        overview_of(record, reviewed.place(REPORT).name, index, sizes).write(draft)
     if not header.fingerprint:
         keep_private(record.folder)
     return Reported(record.folder, record.procedure, reviewed.paths[REPORT], labelled)

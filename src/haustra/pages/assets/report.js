@@ -23,7 +23,7 @@ timeline.addEventListener("click", (event) => {
 
 video.addEventListener("timeupdate", () => {
   const now = video.currentTime;
-  document.getElementById("playhead").setAttribute("d", `M${now} 0v1.3`);
+  document.getElementById("playhead").setAttribute("d", `M${now} 0v1.8`);
   for (const card of document.querySelectorAll(".card")) {
     card.classList.toggle("playing", now >= card.dataset.start - LEAD_S && now <= card.dataset.end);
   }

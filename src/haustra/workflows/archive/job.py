@@ -22,8 +22,9 @@ from haustra.storage.digests import digest
 from haustra.storage.outputs import Output, OutputTakenError
 from haustra.video.picture import Frame
 from haustra.video.sources import Source, open_source
+from haustra.workflows.archive.parts import JoinedVideo
 from haustra.workflows.archive.worker import JobLostError
-from haustra.workflows.review import report
+from haustra.workflows.review import write_outputs
 from haustra.workflows.tracking import TrackingOptions
 
 RESULT_FILES = (SUMMARY, EVENTS, DETECTIONS, VIDEO, f"{GALLERY}/*[0-9].jpg", f"{GALLERY}/*[0-9]-plain.jpg")
@@ -85,6 +86,10 @@ class Job:
     """Pseudonyms of the input's image files, by their names."""
     earlier: str = ""
     """The name of another result for the same content, whose verdicts a new folder starts with."""
+    parts: tuple[Path, ...] = ()
+    """The videos to join, of which `path` is the folder."""
+    index: str = ""
+    """The page in the folder above, which the report links to."""
 
     @property
     def name(self) -> str:
@@ -117,7 +122,7 @@ def run_job(
     """Whatever the input does, this raises nothing. `advance` gets each fraction that is done."""
     try:
         options = job.options
-        source = open_source(Path(job.path), options.fps)
+        source = JoinedVideo(job.parts) if job.parts else open_source(Path(job.path), options.fps)
         detector = (
             detector_for(source)
             if detector_for
@@ -128,7 +133,7 @@ def run_job(
             with suppress(OutputTakenError):
                 renamed = job if number == 1 else replace(job, folder=f"{job.folder}-{number}")
                 _analyse(renamed, source, detector, advance, threads)
-                return Result(Path(renamed.folder), report(renamed.folder).summary)
+                return Result(Path(renamed.folder), write_outputs(Path(renamed.folder), job.index).summary)
         raise HaustraError(f"{job.folder}: this name is taken, and so are its numbered ones.")
     except Exception as error:
         return job.failed(error)

@@ -3,8 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import chain, count
 from pathlib import Path
@@ -16,37 +17,46 @@ from haustra.storage.digests import digest, frames_digest
 from haustra.storage.files import number_order
 from haustra.threads import cores, map_ahead
 from haustra.video.images import images_in
+from haustra.workflows.archive.index import ALL_FINDINGS, INDEX, PROCEDURES, RATES, index_page, last_reviewed
 from haustra.workflows.archive.job import Job, Options, result_output
 from haustra.workflows.archive.pseudonyms import pseudonyms_for
 
-INDEX, ALL_FINDINGS = "index.html", "findings.csv"
+
+@dataclass(frozen=True)
+class Input:
+    """A file, a folder of images, or the folder of `parts` to join."""
+
+    path: Path
+    parts: tuple[Path, ...] = ()
+
+    def files(self) -> Sequence[Path]:
+        is_folder = self.path.is_dir() and os.access(self.path, os.R_OK)
+        return self.parts or (images_in(self.path) if is_folder else [self.path])
 
 
-def stored_summaries(out: Path, but: Container[str] = ()) -> dict[str, Summary]:
+def stored_summaries(out: Path) -> dict[str, Summary]:
     """By folder name."""
     found = {}
     for path in out.glob(f"*/{SUMMARY}"):
         with suppress(HaustraError):
-            if path.parent.name not in but:
-                found[path.parent.name] = Summary.read(path.parent)
+            found[path.parent.name] = Summary.read(path.parent)
     return found
 
 
 def plan_jobs(
-    inputs: Sequence[Path], out: Path, stored: dict[str, Summary], options: Options, key: Path | None
+    inputs: Sequence[Input], out: Path, stored: dict[str, Summary], options: Options, key: Path | None
 ) -> list[Job]:
     """An input keeps the folder that has its name and its content. Otherwise it gets a new one."""
-    files = {
-        path: images_in(path) if path.is_dir() and os.access(path, os.R_OK) else [path] for path in inputs
-    }
-    pseudonyms = pseudonyms_for([*inputs, *chain(*files.values())], key) if key else {}
+    files, index = [each.files() for each in inputs], index_page(out).name
+    pseudonyms = pseudonyms_for([*(each.path for each in inputs), *chain(*files)], key) if key else {}
     names_by_origin = defaultdict(list)
     for name in sorted(stored, key=number_order):
         names_by_origin[stored[name].origin].append(name)
     settings = (version("haustra"), options.fingerprint())
-    taken, used = {name.casefold() for name in (*stored, INDEX, ALL_FINDINGS)}, set[str]()
+    taken, used = {name.casefold() for name in (*stored, INDEX, ALL_FINDINGS, PROCEDURES, RATES)}, set[str]()
     jobs, numbers = [], defaultdict[str, Iterator[int]](lambda: count(1))
-    for path, origin in zip(inputs, map_ahead(frames_digest, files.values(), cores()), strict=True):
+    for each, its_files, origin in zip(inputs, files, map_ahead(frames_digest, files, cores()), strict=True):
+        path = each.path
         stem, same = pseudonyms.get(path) or _stem(path), names_by_origin[origin]
         own = (name for name in same if name not in used and re.fullmatch(re.escape(stem) + r"(-\d+)*", name))
         names = chain(own, (stem if number == 1 else f"{stem}-{number}" for number in numbers[stem]))
@@ -59,10 +69,12 @@ def plan_jobs(
         )
         taken.add(name.casefold())
         used.add(name)
-        aliases = {file.name: pseudonyms[file] for file in files[path]} if key else {}
-        shown_names = [aliases.get(file.name, file.name) for file in files[path]] * path.is_dir()
+        aliases = {file.name: pseudonyms[file] for file in its_files} if key else {}
+        shown_names = [aliases.get(file.name, file.name) for file in its_files] * (
+            path.is_dir() and not each.parts
+        )
         earlier = (
-            max(same, key=lambda name: _last_reviewed(out / name), default="") if name not in same else ""
+            max(same, key=lambda name: last_reviewed(out / name), default="") if name not in same else ""
         )
         jobs.append(
             Job(
@@ -73,6 +85,8 @@ def plan_jobs(
                 digest(settings, origin, shown_names),
                 aliases,
                 earlier,
+                each.parts,
+                index,
             )
         )
     return jobs
@@ -89,7 +103,3 @@ def _is_free(folder: Path, origin: str) -> bool:
     if result_output(folder, origin).obstacle():
         return False
     return (folder / EVENTS).exists() or not any(folder.glob("[!.]*"))
-
-
-def _last_reviewed(folder: Path) -> float:
-    return max((path.stat().st_mtime for path in folder.glob("review*.jsonl")), default=0.0)
