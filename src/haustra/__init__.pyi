@@ -35,6 +35,7 @@ from .procedure.events import ProcedureFields as ProcedureFields
 from .procedure.events import Sensitivity as Sensitivity
 from .procedure.events import Verdict as Verdict
 from .procedure.guidance import Place as Place
+from .procedure.labelling import Exported as Exported
 from .procedure.pipeline import Event as Event
 from .procedure.pipeline import FindingUpdate as FindingUpdate
 from .procedure.pipeline import Pipeline as Pipeline
@@ -81,6 +82,7 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.evaluation.events import EventEvaluation as EventEvaluation
 from .workflows.evaluation.frames import FrameEvaluation as FrameEvaluation
 from .workflows.evaluation.frames import TrueColonMetrics as TrueColonMetrics
+from .workflows.export import export as export
 from .workflows.live import live as live
 from .workflows.navigate import navigate as navigate
 from .workflows.plan import plan as plan

@@ -26,7 +26,8 @@ def test_a_record_opens_whole_and_is_reported_again_with_nothing_lost(tmp_path, 
         assert {
             key: ours[key] for key in theirs.keys() - {"format", "version", "findings"}
         }.items() <= theirs.items()
-    assert rows(folder / "findings.csv") == rows(old / "findings.csv")
+    added = dict.fromkeys(("size_mm", "paris", "site", "resection", "histology"), "")
+    assert rows(folder / "findings.csv") == [row | added for row in rows(old / "findings.csv")]
     assert [(row["verdict"], row["note"]) for row in rows(folder / "findings.csv")] == [
         ("confirmed", "flat"),
         ("dismissed", ""),

@@ -142,11 +142,12 @@ def test_a_folder_is_stills_or_with_a_rate_a_video_and_names_stay_text(tmp_path,
 def test_a_failed_run_says_one_line_and_keeps_the_earlier_result(tmp_path, cli):
     path = write_video(tmp_path / "a.mp4", [polyp_view()] * 5)
     haustra.detect(path, tmp_path / "out")
-    before = {file: file.read_bytes() for file in (tmp_path / "out").rglob("*.*")}
+    before = {file: file.read_bytes() for file in (tmp_path / "out").glob("*/**/*.*")}
     path.write_text("no video")
     (line,) = cli("detect", path, "--out", tmp_path / "out", status=1).stderr.splitlines()
     assert "not a video" in line
-    assert {file: file.read_bytes() for file in (tmp_path / "out").rglob("*.*")} == before
+    assert {file: file.read_bytes() for file in (tmp_path / "out").glob("*/**/*.*")} == before
+    assert "not a video" in (tmp_path / "out/index.html").read_text(encoding="utf-8")
 
 
 def test_a_recording_cut_short_is_partial_in_the_result_and_the_exit_status(tmp_path, cli):

@@ -64,6 +64,14 @@ def navigated(tmp_path_factory, cli):
     return folder, json.loads(done.stdout)
 
 
+def test_a_runs_recording_gives_what_its_folder_gives(navigated, tmp_path):
+    folder, summary = navigated
+    navigate(folder / "plan", folder / "run/recording.csv", tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text()) == summary
+    for name in ("tip.csv", "colon.csv"):
+        assert table(tmp_path / name) == table(folder / "out" / name)
+
+
 def test_a_plan_has_its_columns_its_target_and_no_path(planned):
     line = table(planned / "centerline.csv")
     assert list(line[0])[:6] == ["x_mm", "y_mm", "z_mm", "arc_mm", "radius_mm", "segment"]

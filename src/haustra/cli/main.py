@@ -18,6 +18,7 @@ MODULES = (
     "detect",
     "console",
     "audit",
+    "export",
     "devices",
     "check",
     "train",

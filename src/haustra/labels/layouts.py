@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from haustra.labels.types import LabelledImage
@@ -27,6 +27,8 @@ VIDEO_FOLDERS = {
 POLYPGEN_CENTRE = re.compile(r"/images_(C\d)$")
 POLYP_FREE_FOLDER = re.compile(r"/(sundatabase_negative_part\d/case\d+|negativeOnly/seq\d+_neg)$")
 PATIENT_FOLDER = re.compile(r"(?:patient|pat|pt|case|subject|p(?=\d\d))[ _-]?\d+", re.IGNORECASE)
+EXPORTED = re.compile(r"(?:^|-)([0-9a-f]{16})-(?:\d+|[0-9a-f]{16})(?:\.jpg$|_jpg\.)")
+"""An image from `haustra export` is named for its recording, which no other tool's labels would keep."""
 
 
 def is_published_polyp_free(image_file: Path) -> bool:
@@ -46,6 +48,9 @@ def with_layout(images: Sequence[LabelledImage]) -> list[LabelledImage]:
         if not (image.group or image.sequence):
             folders.setdefault(image.path.parent, []).append(image)
     placed = {old: new for folder, some in folders.items() for old, new in _placed(folder.absolute(), some)}
+    for image in chain(*folders.values()):
+        if image not in placed and (found := EXPORTED.search(image.path.name)):
+            placed[image] = replace(image, group=found[1])
     return [placed.get(image, image) for image in images]
 
 

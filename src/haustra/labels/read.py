@@ -169,7 +169,7 @@ class _Reading:
             return
         if not self.need_images and annotation.size and annotation.coco_id is not None:
             self._keep(annotation, file.parent / name.replace("\\", "/"), is_there=False)
-        else:
+        elif annotation.boxes or not COMPANIONS.fullmatch(file.stem):  # An empty `val.txt` lists no images.
             remedy = "Name the images' folder with --images, or remove the label."
             self.faults.append(
                 Fault(file, f"the image {_shortened(name)} was not found.", remedy, fatal=False)

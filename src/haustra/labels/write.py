@@ -1,8 +1,10 @@
-"""Labels as COCO, which other tools read too."""
+"""Labels as COCO or YOLO, which other tools read too."""
 
 import json
 import os
 from pathlib import Path
+
+import numpy as np
 
 from haustra.labels.types import Labels
 from haustra.storage.files import write_text
@@ -38,6 +40,7 @@ def write_coco(path: Path, labels: Labels) -> None:
                     "image_id": image_id,
                     "category_id": category_ids[image.classes[at]],
                     "bbox": [round(value, 2) for value in (left, top, right - left, bottom - top)],
+                    "segmentation": [],
                     "area": round((right - left) * (bottom - top), 2),
                     "iscrowd": int(image.coco.is_crowd[at]) if image.coco else 0,
                 }
@@ -46,3 +49,24 @@ def write_coco(path: Path, labels: Labels) -> None:
     categories = [{"id": number, "name": name} for name, number in category_ids.items()]
     coco = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
     write_text(path, json.dumps(coco, allow_nan=False) + "\n")
+
+
+def write_yolo(folder: Path, labels: Labels) -> None:
+    """Write labels as Ultralytics lays them out, with an empty list of images for validation.
+
+    Args:
+        folder: The set's folder. The images must lie in its `images/train`.
+        labels: Their boxes.
+    """
+    import yaml
+
+    names = labels.class_names
+    for image in labels.images:
+        low, high = np.moveaxis(image.xyxy.reshape(-1, 2, 2) / image.size, 1, 0)
+        boxes = zip(image.classes, np.hstack([(low + high) / 2, high - low]), strict=True)
+        lines = (f"{names.index(name)} {' '.join(f'{each:.6f}' for each in box)}\n" for name, box in boxes)
+        write_text(folder / "labels/train" / f"{image.path.stem}.txt", "".join(lines))
+    write_text(folder / "train.txt", "".join(f"./images/train/{each.path.name}\n" for each in labels.images))
+    write_text(folder / "val.txt", "")
+    settings = {"train": "train.txt", "val": "val.txt", "names": dict(enumerate(names))}
+    write_text(folder / "data.yaml", yaml.safe_dump(settings, sort_keys=False))

@@ -6,6 +6,7 @@ from pathlib import Path
 from haustra.detection.summary import Summary
 from haustra.evaluation.audit import Estimate, Indicators
 from haustra.evaluation.metrics import BoxMetrics
+from haustra.procedure.labelling import Exported
 from haustra.procedure.state import Procedure
 
 FIGURE_NAMES = {
@@ -97,6 +98,18 @@ def audit_lines(procedures: int, failures: int, figures: Sequence[Indicators]) -
         cells = zip(INDICATOR_NAMES, indicator_cells(figures[0]), strict=True)
         lines.append(table([[name, value, detail.replace("\n", "; ")] for name, (value, detail) in cells]))
     return lines
+
+
+def export_lines(outcomes: Sequence[Exported], are_clips: bool, notes: Path, most: int = 20) -> list[str]:
+    kept, left = ([each for each in outcomes if bool(each.file) == is_kept] for is_kept in (True, False))
+    files = counted(len({each.file for each in kept}), "clip" if are_clips else "image")
+    lines = [f"Wrote {files}, for {len(kept):,} of {counted(len(outcomes), 'finding')}. The list: {notes}"]
+    if unjudged := sum(not each.verdict for each in kept):
+        lines.append(f"Nobody has reviewed {unjudged:,} of those. --reviewed leaves them out.")
+    for each in left[:most]:
+        which = f"finding {each.id}" if each.id else "an earlier verdict"
+        lines.append(f"Left out: {each.recording}, {which}. {each.reason}")
+    return lines + [f"And {len(left) - most:,} more."] * (len(left) > most)
 
 
 def target_lines(procedure: Procedure) -> list[str]:

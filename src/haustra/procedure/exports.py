@@ -1,6 +1,7 @@
 """A record as the tables and labels that people and other commands read."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from haustra.labels.types import LabelledImage, Labels
 from haustra.labels.write import write_coco
 from haustra.procedure.details import Polyp
 from haustra.procedure.events import StoredBoxes, StoredPoses
+from haustra.procedure.labelling import labelled_views
 from haustra.procedure.record import Record
 from haustra.procedure.reviewed import ReviewedFinding
 from haustra.procedure.state import Procedure
 from haustra.storage.tables import write_table
-from haustra.video.redaction import CANVAS
 
 FINDINGS, LABELS = "findings.csv", "labels/labels.json"
 POLYP_COLUMNS = tuple(column.name for column in fields(Polyp))
@@ -82,29 +83,12 @@ def write_findings(record: Record, folder: Path) -> None:
 
 def write_labels(record: Record, folder: Path) -> int:
     """A confirmed finding's view with its box, and a dismissed one's as polyp-free. Returns how many."""
-    procedure, group, images = record.procedure, record.procedure.header.origin, []
-    everything = [*procedure.reviewed(), *procedure.unmatched]
-    for each in everything:
-        seen, source = each.seen, record.folder / each.plain_image
-        if (
-            each.verdict in ("confirmed", "dismissed")
-            and seen.picture_xyxy
-            and source.is_file()
-            and not _shares_its_view(each, everything)
-        ):
-            name = f"{group}-{source.stem.removesuffix('-plain')}.jpg"
-            (path := (folder / LABELS).with_name(name)).parent.mkdir(exist_ok=True)
-            if not path.exists():
-                shutil.copy(source, path)
-                xyxy = np.reshape(seen.picture_xyxy if each.verdict == "confirmed" else [], (-1, 4))
-                images.append(LabelledImage(path, CANVAS, xyxy, (seen.label,) * len(xyxy), group))
-    if images:
-        write_coco(folder / LABELS, Labels(tuple(images)))
-    return len(images)
+    if views := labelled_views(record, pre_labels=False)[0]:
+        (folder / LABELS).parent.mkdir()
+        write_coco(folder / LABELS, Labels(tuple(copied(views, (folder / LABELS).parent))))
+    return len(views)
 
 
-def _shares_its_view(one: ReviewedFinding, everything: list[ReviewedFinding]) -> bool:
-    """Whether another polyp may be in the image, where it would be taught as background."""
-    seen = one.seen
-    others = (other.finding for other in everything if other is not one and other.verdict != "dismissed")
-    return any(other.was_in_view(seen.best_frame, seen.best_s) for other in others)
+def copied(views: Mapping[str, LabelledImage], folder: Path) -> list[LabelledImage]:
+    """The images, each copied into the folder under its name."""
+    return [replace(image, path=shutil.copy(image.path, folder / name)) for name, image in views.items()]

@@ -21,7 +21,7 @@ from haustra.storage.digests import content_digest, digest
 from haustra.storage.files import StrPath, existing, listed
 from haustra.video.picture import Frame, Region
 from haustra.video.sources import VIDEO_SUFFIXES, Source, sources_under
-from haustra.workflows.archive.index import write_index
+from haustra.workflows.archive.index import has_index, write_index
 from haustra.workflows.archive.job import Job, Options, Result, run_job
 from haustra.workflows.archive.ledger import Failure, Ledger, distinct_ends, opened_ledger
 from haustra.workflows.archive.parts import by_folder
@@ -189,7 +189,8 @@ def _detect(
         if result.error:
             log.error("Error: %s", job.without_paths(result.error) if key else result.error)
         results[job.name] = Result(out / result.name, result.summary, job.without_paths(result.error))
-    if any(each.path.exists() for each in inputs):
+    # A lone failure starts no index.
+    if len(jobs) > 1 or not results[jobs[0].name].error or has_index(out):
         with opened_ledger(out) as ledger:
             _enter(ledger, [(job, results[job.name]) for job in jobs], key)
             write_index(out, ledger)

@@ -109,19 +109,26 @@ def _entries(
     def shown(source: str) -> str:
         return source * (stems[_stem(source)] > 1)
 
-    same = defaultdict[str, list[str]](list)
-    for name, each in overviews.items():
-        same[each.origin or name].append(name)
     counted = {
-        max(names, key=lambda name: (overviews[name].is_reviewed, last_reviewed(out / name)))
-        if names[1:]
-        else names[0]
-        for names in same.values()
+        folder.name for folder in without_duplicates({out / name: each for name, each in overviews.items()})
     }
     has_real = not all(each.synthetic for each in overviews.values())
     return [Entry(each.name, shown(each.source), "failed", error=each.error) for each in failures] + [
         Entry(name, shown(sources[name]), _state(each, name in counted, has_real), each)
         for name, each in overviews.items()
+    ]
+
+
+def without_duplicates(overviews: Mapping[Path, Overview]) -> list[Path]:
+    """Of the records of one content, the one that was reviewed last."""
+    same = defaultdict[object, list[Path]](list)
+    for folder, each in overviews.items():
+        same[each.origin or folder].append(folder)
+    return [
+        max(folders, key=lambda folder: (overviews[folder].is_reviewed, last_reviewed(folder)))
+        if folders[1:]
+        else folders[0]
+        for folders in same.values()
     ]
 
 
