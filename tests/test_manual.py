@@ -32,7 +32,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("name", ["python", "architecture", "evaluation", "labels", "shape"])
+@pytest.mark.parametrize("name", ["python", "architecture", "audit", "evaluation", "labels", "shape"])
 def test_the_python_examples_run(name, tmp_path):
     write_video(tmp_path / "case.mp4", [clear_view()] * 3 + [polyp_view(step) for step in range(6)])
     Image.fromarray(polyp_view()).save(tmp_path / "still.jpg")

@@ -8,7 +8,7 @@ from .detection.result import FrameResult as FrameResult
 from .detection.result import TrackedBox as TrackedBox
 from .detection.summary import Summary as Summary
 from .errors import HaustraError as HaustraError
-from .evaluation.audit import Estimate as Estimate
+from .evaluation.audit import Indicator as Indicator
 from .evaluation.audit import Indicators as Indicators
 from .evaluation.bootstrap import Estimate as Estimate
 from .evaluation.breakdowns import CalibrationBin as CalibrationBin

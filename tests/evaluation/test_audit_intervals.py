@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from haustra.evaluation.audit import Estimate, mean_time, rate
+from haustra.evaluation.audit import Indicator, mean_time, rate
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=200))
@@ -19,4 +19,4 @@ def test_a_means_interval_is_scipys_t_interval(times_s):
 
 
 def test_too_few_procedures_give_no_figure_or_no_interval():
-    assert (rate([]), mean_time([]), mean_time([5.0])) == (Estimate(0), Estimate(0), Estimate(1, 5.0))
+    assert (rate([]), mean_time([]), mean_time([5.0])) == (Indicator(0), Indicator(0), Indicator(1, 5.0))

@@ -14,7 +14,7 @@ ALL, NOT_ENTERED = "", "(not entered)"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Indicator:
     """A rate or a mean over `n` procedures, with its 95% interval. What `n` is too small for is None."""
 
     n: int
@@ -44,33 +44,33 @@ class Indicators:
     period: str
     procedures: int
     pending: int
-    pdr: Estimate
-    adr: Estimate
+    pdr: Indicator
+    adr: Indicator
     adr_range: tuple[float, float]
-    cir: Estimate
-    withdrawal_s: Estimate
-    inspection_s: Estimate
+    cir: Indicator
+    withdrawal_s: Indicator
+    inspection_s: Indicator
 
 
-def rate(outcomes: Sequence[bool]) -> Estimate:
+def rate(outcomes: Sequence[bool]) -> Indicator:
     """With Wilson's score interval, which holds for few procedures and for rates near 0 or 1."""
     if not (n := len(outcomes)):
-        return Estimate(0)
+        return Indicator(0)
     hits = sum(outcomes)
     middle = (hits + Z**2 / 2) / (n + Z**2)
     reach = Z * math.sqrt(hits * (n - hits) / n + Z**2 / 4) / (n + Z**2)
-    return Estimate(n, hits / n, max(middle - reach, 0), min(middle + reach, 1))
+    return Indicator(n, hits / n, max(middle - reach, 0), min(middle + reach, 1))
 
 
-def mean_time(times_s: Sequence[float]) -> Estimate:
+def mean_time(times_s: Sequence[float]) -> Indicator:
     """With Student's interval, cut off at 0."""
     if (n := len(times_s)) < 2:
-        return Estimate(n, *times_s)
+        return Indicator(n, *times_s)
     from scipy.special import stdtrit  # Only a folder with reviews pays for the import.
 
     mean_s = fmean(times_s)
     reach_s = float(stdtrit(n - 1, 0.975)) * math.dist(times_s, [mean_s] * n) / math.sqrt(n * (n - 1))
-    return Estimate(n, mean_s, max(mean_s - reach_s, 0), mean_s + reach_s)
+    return Indicator(n, mean_s, max(mean_s - reach_s, 0), mean_s + reach_s)
 
 
 def periods(overview: Overview) -> list[str]:

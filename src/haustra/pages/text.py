@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from haustra.detection.summary import Summary
-from haustra.evaluation.audit import Estimate, Indicators
+from haustra.evaluation.audit import Indicator, Indicators
 from haustra.evaluation.metrics import BoxMetrics
 from haustra.procedure.labelling import Exported
 from haustra.procedure.state import Procedure
@@ -72,7 +72,7 @@ def result_lines(summary: Summary, report: Path, most_findings: int) -> list[str
 def indicator_cells(figures: Indicators) -> list[tuple[str, str]]:
     """The three rates and the two times: each one's figure, and what is to be said under it."""
 
-    def cell(estimate: Estimate, shown: Callable[[float], str], more: str = "") -> tuple[str, str]:
+    def cell(estimate: Indicator, shown: Callable[[float], str], more: str = "") -> tuple[str, str]:
         value, low, high = estimate.value, estimate.low, estimate.high
         interval = "" if low is None or high is None else f"{shown(low)} to {shown(high)}, "
         return "not known" if value is None else shown(value), f"{interval}n = {estimate.n:,}{more}"

@@ -91,4 +91,6 @@ def write_labels(record: Record, folder: Path) -> int:
 
 def copied(views: Mapping[str, LabelledImage], folder: Path) -> list[LabelledImage]:
     """The images, each copied into the folder under its name."""
-    return [replace(image, path=shutil.copy(image.path, folder / name)) for name, image in views.items()]
+    for name, image in views.items():
+        shutil.copy(image.path, folder / name)
+    return [replace(image, path=folder / name) for name, image in views.items()]

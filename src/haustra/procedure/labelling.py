@@ -57,7 +57,7 @@ def labelled_views(record: Record, pre_labels: bool) -> tuple[dict[str, Labelled
     for event in record.events("boxes") if frames else ():
         if isinstance(event, StoredBoxes) and event.frame in frames:
             boxes[event.frame] += event.boxes
-    images, names, outcomes = {}, dict[tuple[int, float], str](), []
+    images, names, outcomes = dict[str, LabelledImage](), dict[tuple[int, float], str](), []
     for number, each in enumerate(everything):
         finding_id = each.finding.id if number < len(procedure.findings) else None
         outcome, seen = Exported(record.folder.resolve().name, finding_id, each.verdict), each.seen

@@ -25,14 +25,14 @@ LEAST_DETAIL = 0.75  # In levels of 255. Chosen on the `choose` frames of benchm
 
 
 @dataclass(frozen=True, slots=True)
-class Appearance:
+class JudgedView:
     state: ViewState
     """As it would be inside the body."""
     is_featureless_mucosa: bool
     """A red-out or a dim, warm view, in which the out-of-body classifier has nothing to go by."""
 
 
-def judge_view(picture: Picture, field: FieldOfView) -> Appearance:
+def judge_view(picture: Picture, field: FieldOfView) -> JudgedView:
     """Whether a view of the colon is usable, from its brightness, its colour and its fine detail."""
     rgb = picture.view(field.region, (SIDE_PX, SIDE_PX))
     mask = cv2.erode(field.mask_at(field.region, (SIDE_PX, SIDE_PX)), np.ones((9, 9), np.uint8))
@@ -47,7 +47,7 @@ def judge_view(picture: Picture, field: FieldOfView) -> Appearance:
     elif detail(planes[1], inside) < LEAST_DETAIL:
         is_red = (red > 1.6 * green) & (red > 2.5 * blue)
         state = "red-out" if is_red.mean() > RED_FRACTION else "blurred"
-    return Appearance(state, state in ("dark", "red-out") and bool(red.mean() > 1.3 * blue.mean() + 2))
+    return JudgedView(state, state in ("dark", "red-out") and bool(red.mean() > 1.3 * blue.mean() + 2))
 
 
 def detail(green: np.ndarray, inside: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from haustra.video.sources import Source, open_source
 
 def by_folder(inputs: Sequence[Path]) -> tuple[list[tuple[Path, ...]], list[Path]]:
     """The videos of each folder in name order, and the inputs that are no videos."""
-    folders, others = defaultdict[Path, list[Path]](list), []
+    folders, others = defaultdict[Path, list[Path]](list), list[Path]()
     for path in inputs:
         (folders[path.parent.resolve()] if _is_video(path) else others).append(path)
     if not folders:
