@@ -24,6 +24,7 @@ BENCHMARKS = {
     "two-hours": "{python} detect.py {data} {work} --long 7200",
     "archive": "{python} archive.py {data} {work}",
     **{f"live-{part}": f"{{python}} live.py {part} {{data}} {{work}}" for part in ("rate", "kills", "demo")},
+    "review": "{python} review.py {data} {work}",
     "live-hour": "{python} live.py rate {data} {work} --seconds 3600",
     **{
         f"training-{part}": f"{python} training.py {part} {{data}} {{work}} --peer {{peer}}"

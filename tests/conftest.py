@@ -47,6 +47,20 @@ def browser():
         )
 
 
+@pytest.fixture(scope="session")
+def analysed_case(tmp_path_factory):
+    from consoles import analyse_case
+
+    return analyse_case(tmp_path_factory.mktemp("case"))
+
+
+@pytest.fixture
+def case(analysed_case, tmp_path):
+    """A result with the three findings of `consoles.SCRIPT`. Its input is `case.mp4` in `tmp_path`."""
+    shutil.copytree(analysed_case, tmp_path, dirs_exist_ok=True)
+    return tmp_path / "out/case"
+
+
 @pytest.fixture
 def page(browser):
     """A browser tab. The test fails if a script throws or the page asks for anything from outside."""

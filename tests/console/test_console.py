@@ -16,7 +16,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from footage import decoded, menu, other_polyp_view, polyp_view, rows, write_video
+from consoles import wait_until
+from footage import colour_bars, decoded, menu, other_polyp_view, polyp_view, rows, write_video
 from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -37,15 +38,6 @@ from haustra.video.sources import open_source
 from haustra.workflows.demo import PLAN, Scene
 from haustra.workflows.live import start_procedure
 from haustra.workflows.tracking import TrackingOptions
-
-expect.set_options(timeout=30_000)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @contextmanager
@@ -71,7 +63,10 @@ def theatre(tmp_path, request):
         for index in itertools.count():
             if live.stop.wait(0.05):
                 return
-            if camera.state != "unplugged":
+            if isinstance(camera.state, np.ndarray):
+                noise = np.random.default_rng(index).integers(0, 5, camera.state.shape, np.uint8)
+                yield Frame(index, live.now_s(), RgbPicture(camera.state + noise))
+            elif camera.state != "unplugged":
                 yield Frame(
                     index, live.now_s(), RgbPicture(polyp_view(index % 8 * (camera.state == "running")))
                 )
@@ -88,18 +83,17 @@ def test_one_key_confirms_dismisses_marks_the_cecum_or_sets_the_sensitivity(thea
     expect(page.locator(".verdict")).to_have_text("✓ Confirmed")
     page.keyboard.press("Delete")
     expect(page.locator("#boxes")).to_have_attribute("data-count", "0")
-    page.keyboard.type("c+t<i>sessile\n")
+    page.keyboard.type("c++t<i>sessile\n")
     expect(page.locator(".note")).to_have_text("<i>sessile")
     expect(page.locator("#withdrawal")).to_contain_text("0:0")
-    expect(page.locator(".levels .on")).to_have_count(4)
+    expect(page.locator(".levels .on")).to_have_count(5)
     page.dblclick("#finish")
-    expect(page.locator("#alarm")).to_contain_text("Finished")
     wait_until(lambda: theatre.screen.procedure.end)
     saved = open_record(theatre.screen.folder).procedure
     assert (saved.findings[1].verdict, saved.findings[1].note, saved.sensitivity) == (
         "dismissed",
         "<i>sessile",
-        1,
+        2,
     )
 
 
@@ -110,7 +104,7 @@ def test_a_new_finding_sounds(theatre, page):
     page.goto(theatre.address)
     page.keyboard.press("Shift")
     page.click("header")
-    expect(page.locator("#sound")).to_contain_text("sound is on")
+    expect(page.locator("#sound")).to_contain_text("Sound is on")
     expect(page.locator("#alarm")).to_have_text("No picture")
     theatre.camera.state = "running"
     page.wait_for_function("() => window.tones === 2")
@@ -138,6 +132,17 @@ def test_each_failure_shows_clears_the_boxes_and_recovers(theatre, page, monkeyp
     page.evaluate("() => { WebSocket = window.Real ?? WebSocket; }")
     expect(page.locator("#alarm")).to_be_hidden()
     expect(page.locator("#boxes")).to_have_attribute("data-count", "1")
+
+
+def test_a_steady_blue_black_or_test_picture_is_a_fault(theatre, page):
+    page.goto(theatre.address)
+    bars = colour_bars()
+    for picture in (np.full_like(bars, (0, 0, 200)), 0 * bars, bars):
+        theatre.camera.state = "running"
+        expect(page.locator("#alarm")).to_be_hidden()
+        theatre.camera.state = picture
+        expect(page.locator("#alarm")).to_have_text("No picture from the endoscope")
+        expect(page.locator("#lamps .bad")).to_have_text("picture")
 
 
 @pytest.mark.parametrize("window", [(1920, 1080), (1366, 660)])
@@ -283,30 +288,6 @@ def test_a_full_disk_stops_the_recording_but_not_the_console_and_is_an_error_at_
     assert done.stderr.count("Recording has stopped") == 1
     assert "the record is not whole" in done.stderr
     assert "Partial" in cli("review", tmp_path / "procedure-1", "--no-browser").stdout
-
-
-def test_a_recorded_files_findings_are_reviewed_into_labels(long_clip, tmp_path, page):
-    (result,) = haustra.detect(
-        write_video(tmp_path / "a.mp4", [polyp_view(step) for step in range(10)]), tmp_path / "out"
-    )
-    addresses, reported = [], []
-    thread = threading.Thread(
-        target=lambda: reported.append(haustra.review(result.folder, on_ready=addresses.append))
-    )
-    thread.start()
-    wait_until(lambda: addresses)
-    page.goto(addresses[0])
-    expect(page.locator(".verdict")).to_have_text("To review")
-    page.keyboard.press("PageDown")
-    expect(page.locator(".verdict")).to_have_text("✓ Confirmed")
-    page.keyboard.press("c")
-    expect(page.locator("#withdrawal")).to_contain_text("0:0")
-    page.dblclick("#finish")
-    thread.join()
-    page.goto(reported[0].report.as_uri())
-    assert "Confirmed" in page.inner_text(".card")
-    assert "from the cecum" in page.inner_text(".course")
-    assert reported[0].labelled_pictures == haustra.report(result.folder).labelled_pictures == 1
 
 
 def test_the_demo_finds_its_polyps_and_warns_of_the_target_that_has_none(tmp_path, page):

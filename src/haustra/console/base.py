@@ -1,40 +1,28 @@
 """What the page is told, and what it may ask: the same for a live procedure and for a saved one."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, get_args
 
 import cv2
 import numpy as np
-from pydantic import Field, TypeAdapter
 
+from haustra.console.commands import Command, Finish, Typed, Typing
 from haustra.console.latest import Latest
-from haustra.procedure.events import Cecum, Note, Sensitivity, StoredTip, Verdict
-from haustra.procedure.gallery import marked_view
-from haustra.procedure.guidance import colon_name
+from haustra.procedure import details
+from haustra.procedure.events import StoredTip
 from haustra.procedure.reviewed import ReviewedFinding
 from haustra.procedure.state import Procedure
 
 JPEG_QUALITY = 85
-
-
-@dataclass(frozen=True)
-class Seek:
-    """Go to the finding with this id."""
-
-    id: int
-    kind: Literal["seek"] = "seek"
-
-
-@dataclass(frozen=True)
-class Finish:
-    kind: Literal["finish"] = "finish"
-
-
-Command = Verdict | Note | Cecum | Sensitivity | Seek | Finish
-COMMANDS: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="kind")])
+MEASURE_EVERY_S = 0.5
+CHOICES = {
+    name.lower(): get_args(getattr(details, name))
+    for name in ("Paris", "Site", "Resection", "Histology", "Indication")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +46,10 @@ class Console(ABC):
         self.folder, self.procedure, self.lock = folder, procedure, lock
         self.picture = Latest[JpegFrame]()
         self.stop = threading.Event()
+        self.report: Path | None = None
+        self.ending = ""
+        """Once all is written: what the page is to say."""
+        self._typed: Typed | None = None
 
     @abstractmethod
     def run(self) -> None:
@@ -75,7 +67,26 @@ class Console(ABC):
         """The tip as it is now; None if that is not known."""
 
     @abstractmethod
-    def handle(self, command: Command) -> None: ...
+    def own_state(self) -> dict[str, Any]:
+        """What only this kind of console tells."""
+
+    @abstractmethod
+    def act(self, command: Command) -> None: ...
+
+    def handle(self, command: Command) -> None:
+        if isinstance(command, Finish):
+            self.stop.set()
+        elif isinstance(command, Typing):
+            self._typed = command.edit
+        elif not self.stop.is_set():
+            if isinstance(command, Typed):
+                self._typed = None
+            self.act(command)
+
+    def keep_typed(self) -> None:
+        edit, self._typed = self._typed, None
+        if edit:
+            self.act(edit)
 
     def setup(self) -> dict[str, Any]:
         """What never changes."""
@@ -88,49 +99,87 @@ class Console(ABC):
                 "radii": colon.radius_mm[::step].round(1).tolist(),
                 "targets": [{"name": target.name, "arc_mm": target.arc_mm} for target in colon.targets],
             }
-        return {"name": header.name, "video": header.video, "synthetic": header.synthetic} | {
+        return {
+            "name": header.name,
+            "video": header.video,
+            "picture": header.video,
+            "stills": not header.is_video,
+            "synthetic": header.synthetic,
             "live": self.is_live,
             "plan": plan,
+            "choices": CHOICES,
         }
 
     def state(self, known: dict[str, Any]) -> dict[str, Any]:
-        """The findings and the shapes come only when they differ from those `known`, which this updates."""
+        """What is large comes only where it differs from what is `known`, which this updates."""
         with self.lock:
             procedure, now_s, tip = self.procedure, self.now_s(), self.tip()
-            path, cecum_s, unseen = procedure.path, procedure.cecum_s, procedure.unseen_targets
-            is_withdrawing = cecum_s is not None and now_s >= cecum_s
-            state = {
+            state = self.own_state() | self._guidance(now_s, tip)
+            state |= {
                 "now_s": now_s,
+                "length_s": max(procedure.time_s, now_s),
                 "health": self.health(),
-                "withdrawal_s": now_s - (cecum_s or 0) if is_withdrawing else None,
                 "sensitivity": procedure.sensitivity,
-                "missed": [target.name for target in procedure.missed_targets],
-                "seen": [target.name for target in path.colon.targets if target not in unseen]
-                if path
-                else [],
-                "where": "",
-                "direction": "",
+                "cecum_s": procedure.cecum_s,
+                "cecum_reached": procedure.cecum_reached,
+                "blanks": [(blank.start_s, blank.end_s) for blank in procedure.blanks],
+                "blanks_done": procedure.blanks_done,
+                "views": [(each.time_s, each.state) for each in procedure.views[known.get("views", 0) :]],
+                "first_view": known.get("views", 0),
+                "stopped": self.stop.is_set(),
+                "ending": self.ending,
+                "has_report": bool(self.report),
             }
-            if path and tip and tip.state != "lost":
-                segment, reach_cm = (
-                    colon_name(path.colon.segment(tip.arc_mm)),
-                    (tip.high_mm - tip.low_mm) / 20,
-                )
-                state["where"] = f"{segment}, {tip.arc_mm / 10:.0f} ± {reach_cm:.0f} cm from the anus"
-                state["direction"] = path.direction(tip.arc_mm, unseen, is_withdrawing)
+            known["views"] = len(procedure.views)
             if known.get("tip", 0) is not tip:
                 known["tip"], state["tip"] = tip, tip and vars(tip)
-            if known.get("revision") != procedure.revision:
-                known["revision"] = procedure.revision
-                state["entries"] = [self._entry(each) for each in procedure.reviewed()]
+            is_changed = known.get("revision") != procedure.revision
+            if is_changed or (self.is_live and time.monotonic() > known["measured"] + MEASURE_EVERY_S):
+                known["measured"], state["quality"] = time.monotonic(), asdict(procedure.quality)
+            if is_changed:
+                sent = known.get("findings", {})
+                known["revision"], known["findings"] = procedure.revision, dict(procedure.findings)
+                state["details"] = asdict(procedure.details)
+                state["ids"] = list(procedure.findings)
+                state["entries"] = [
+                    self._entry(each) for key, each in procedure.findings.items() if sent.get(key) is not each
+                ]
         return state
 
-    def _entry(self, reviewed: ReviewedFinding) -> dict[str, Any]:
-        place, image = self.procedure.place(reviewed.finding), marked_view(self.folder, reviewed.finding.id)
+    def _guidance(self, now_s: float, tip: StoredTip | None) -> dict[str, Any]:
+        procedure, path = self.procedure, self.procedure.path
+        if not path:
+            return {}
+        from haustra.procedure.guidance import colon_name  # It brings in SciPy.
+
+        unseen = procedure.unseen_targets
+        state: dict[str, Any] = {
+            "missed": [target.name for target in procedure.missed_targets],
+            "seen": [target.name for target in path.colon.targets if target not in unseen],
+        }
+        if tip and tip.state != "lost":
+            segment, reach_cm = colon_name(path.colon.segment(tip.arc_mm)), (tip.high_mm - tip.low_mm) / 20
+            is_withdrawing = procedure.cecum_s is not None and now_s >= procedure.cecum_s
+            state["where"] = f"{segment}, {tip.arc_mm / 10:.0f} ± {reach_cm:.0f} cm from the anus"
+            state["direction"] = path.direction(tip.arc_mm, unseen, is_withdrawing)
+        return state
+
+    def _entry(self, one: ReviewedFinding) -> dict[str, Any]:
+        place, image, view = (
+            self.procedure.place(one.finding),
+            self.folder / one.marked_image,
+            one.corrections.view,
+        )
         return {
-            "finding": asdict(reviewed.finding),
-            "verdict": reviewed.verdict,
-            "note": reviewed.note,
+            "finding": vars(one.finding),
+            "seen": {"time_s": one.seen.best_s, "xyxy": one.seen.picture_xyxy},
+            "verdict": one.verdict,
+            "note": one.note,
+            "polyp": vars(one.polyp),
             "place": place and asdict(place),
+            "tracks": one.tracks,
+            "is_added": one.corrections.is_added,
+            "image": view.image if view else one.plain_image,
+            "marked_image": one.marked_image,
             "pictured": image.exists() and image.stat().st_mtime,
         }

@@ -7,26 +7,29 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from haustra.console.base import Command, Console, Finish, JpegFrame, Seek
+from haustra.console.base import Console, JpegFrame
+from haustra.console.commands import Command, StepSensitivity, Typed
 from haustra.console.latest import Latest
 from haustra.detection.result import FrameResult
 from haustra.errors import explained
-from haustra.procedure.events import End, Health, StoredTip
+from haustra.procedure.events import Cecum, End, Health, Sensitivity, StoredTip, Verdict
 from haustra.procedure.pipeline import Event, Pipeline
 from haustra.procedure.recorder import TICK_S, Recorder
 from haustra.progress import log
 from haustra.scope.recording import Poses
-from haustra.video.picture import Frame
+from haustra.video.picture import WHOLE, Frame
 from haustra.video.redaction import Redacted
 
 VIDEO_RATE_HZ = 30
 SILENT_FOR_S = 0.6  # With the page's own delay, a failure shows within a second.
 FROZEN_LEVELS = 0.4  # The mean change, of 255, under which an image is the same one. Sensor noise is over 1.
+BLANK_LEVELS = 2.0  # The same for a blue, black or test picture, which may come over a noisy cable.
+GLANCE = (46, 40)
 MOST_WAITING = 128  # Events. If the disk hangs, the detector stalls and says so, and memory stays bounded.
 LATE_S = 0.05  # A frame that has waited this long is left out of the video, if a newer one is waiting.
 
@@ -56,6 +59,8 @@ class LiveConsole(Console):
         self._started = time.monotonic()
         self._frame_s = self._boxes_s = self._pose_s = self._moved_s = self._queued_s = -math.inf
         self._glance: np.ndarray | None = None
+        self._frame: Frame | None = None
+        self._is_hidden, self._sensitivity = False, 0
         self._errors: list[str] = []
         pipeline.sinks.append(self._queue)
         recorder.on_image = self._show
@@ -86,6 +91,7 @@ class LiveConsole(Console):
             end_s = round(self.now_s(), 4)
             for thread in (*sources, detecting):
                 thread.join(3)
+            self.keep_typed()
             self.pipeline.emit(End(" ".join([self.damage, *self._errors[:1]]).strip(), time_s=end_s))
             recording.join()
 
@@ -140,18 +146,23 @@ class LiveConsole(Console):
             event, queued_s = self._events.get()
             with_image = False
             if isinstance(event, FrameResult):
-                time_s = event.frame.time_s
+                self._frame, time_s = event.frame, event.frame.time_s
                 is_late = self.now_s() - queued_s > LATE_S and self._queued_s > time_s
                 if with_image := time_s - shown_s > 0.8 / VIDEO_RATE_HZ and not is_late:
                     shown_s = time_s
             self._attempt(self.recorder, event, with_image)
 
     def _show(self, time_s: float, image: Redacted, marks: list[list[int]]) -> None:
-        glance = image.rgb[::16, ::16].copy()
-        if (
-            image.is_hidden
-            or self._glance is None
-            or cv2.absdiff(glance, self._glance).mean() > FROZEN_LEVELS
+        # A hidden image is always the same, so the frame itself tells. Shrinking it averages its noise away.
+        frame = self._frame if image.is_hidden else None
+        glance = (
+            frame.picture.view(WHOLE, GLANCE)
+            if frame
+            else cv2.resize(image.rgb, GLANCE, interpolation=cv2.INTER_NEAREST)
+        )
+        self._is_hidden = image.is_hidden
+        if self._glance is None or cv2.absdiff(glance, self._glance).mean() > (
+            BLANK_LEVELS if frame else FROZEN_LEVELS
         ):
             self._glance, self._moved_s = glance, self.now_s()
         self.picture.put(JpegFrame.of(time_s, image.rgb, marks))
@@ -162,8 +173,9 @@ class LiveConsole(Console):
             arriving = self._frame_s > since_s
             analysed = self._boxes_s > min(since_s, self._frame_s - SILENT_FOR_S / 2)
             frozen = analysed and self._moved_s <= since_s
+            steady = "No picture from the endoscope" if self._is_hidden else "Picture frozen"
             no_picture = f"No picture. {self.video_fault}" if self.video_fault else "No picture"
-            health["picture"] = no_picture if not arriving else "Picture frozen" if frozen else ""
+            health["picture"] = no_picture if not arriving else steady if frozen else ""
             health["detector"] = "Detector stalled" if arriving and self._boxes_s <= since_s else ""
         if self._tracker:
             health["tracker"] = "" if self._pose_s > since_s else "Tracker lost"
@@ -174,8 +186,17 @@ class LiveConsole(Console):
         tip = self.procedure.path.latest if self.procedure.path else None
         return tip if tip and min(self._pose_s, tip.time_s) > self.now_s() - SILENT_FOR_S else None
 
-    def handle(self, command: Command) -> None:
-        if isinstance(command, Finish):
-            self.stop.set()
-        elif not isinstance(command, Seek) and not self.stop.is_set():
-            self.pipeline.emit(replace(command, time_s=round(self.now_s(), 4)))
+    def own_state(self) -> dict[str, Any]:
+        return {"hidden": self._is_hidden}
+
+    def act(self, command: Command) -> None:
+        now_s = round(self.now_s(), 4)
+        if isinstance(command, StepSensitivity):
+            command = Sensitivity(min(max(self._sensitivity + command.by, -2), 2))
+        if isinstance(command, Sensitivity):
+            self._sensitivity = command.value
+        if isinstance(command, Typed | Verdict | Cecum | Sensitivity):
+            # The page gives the moment of a key that waited, and of a mark that is put back.
+            self.pipeline.emit(
+                replace(command, time_s=command.time_s if 0 < command.time_s < now_s else now_s)
+            )

@@ -1,24 +1,33 @@
 """A record, played on the console for review."""
 
 import threading
-import time
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
-from haustra.console.base import Command, Console, Finish, JpegFrame, Seek
-from haustra.errors import HaustraError
-from haustra.procedure.events import Cecum, Note, StoredMarks, StoredTip, Verdict
-from haustra.procedure.gallery import marked_view
-from haustra.procedure.guidance import LONGEST_GAP_S
-from haustra.procedure.log import EventLog
-from haustra.procedure.record import Record, review_file
-from haustra.video.decode import VideoFile
-from haustra.video.picture import Frame
+from haustra.console import corrections
+from haustra.console.base import Console, JpegFrame
+from haustra.console.commands import Command, Cut, Draw, Play, StepFrame
+from haustra.console.player import Player
+from haustra.errors import HaustraError, explained
+from haustra.procedure import events
+from haustra.procedure.blanking import finish_blanks, paint
+from haustra.procedure.record import Record, add_edit
 
-IDLE_S = 0.1
-LEAD_S = 0.5  # Playing starts just before a finding, to show it coming into view.
+PLAYING_S, PAUSED_S = 0.008, 0.1
+EDIT_NAMES = {
+    "verdict": "the verdict on {id}",
+    "note": "the note on {id}",
+    "polyp": "the fields of {id}",
+    "details": "the procedure's fields",
+    "cecum": "the cecum",
+    "add": "adding {id}",
+    "redraw": "the box of {id}",
+    "merge": "merging {id} into {into}",
+    "split": "splitting {id}",
+}
 
 
 class ReviewConsole(Console):
@@ -26,62 +35,109 @@ class ReviewConsole(Console):
 
     def __init__(self, record: Record) -> None:
         super().__init__(record.folder, record.procedure, threading.RLock())
-        self._record, self._log = record, EventLog(review_file(record.folder, record.procedure.header), {})
+        self.record, self.player = record, Player(record.video, record.procedure.time_s)
         self.fault = ""
-        stored = list(record.events("marks", "tip"))
-        self._marks = {round(each.time_s, 2): each.boxes for each in stored if isinstance(each, StoredMarks)}
-        self._tips = [each for each in stored if isinstance(each, StoredTip)][::3]
-        self._zero = time.monotonic()
-        if not record.video:
-            self.handle(Seek(1))
+        """What could not be saved or blanked."""
+        self._marks: dict[float, list[list[int]]] = {}
+        self._tips: list[events.StoredTip] = []
+        self._changed, self._background = threading.Event(), ThreadPoolExecutor(1)
+        self._blanked: float | None = None
+        self._message = 0, ""
 
     def now_s(self) -> float:
-        return min(time.monotonic() - self._zero, self.procedure.time_s)
+        return self.player.now_s
 
     def run(self) -> None:
-        with closing(self._log):
+        threading.Thread(target=self._load_marks_and_tips, daemon=True).start()
+        with closing(self.player), self._background:
+            shown = None
             while not self.stop.is_set():
-                zero = self._zero
-                for frame in self._frames():
-                    if self.stop.wait(max(frame.time_s - self.now_s(), 0)) or zero != self._zero:
-                        break
-                    if frame.time_s > self.now_s() - IDLE_S:
-                        self.picture.put(JpegFrame.of(frame.time_s, frame.rgb, self._boxes(frame.time_s)))
-                while zero == self._zero and not self.stop.wait(IDLE_S):
-                    pass
+                self._changed.clear()
+                time_s, blanks = self.player.frame_time(self.now_s()), list(self.procedure.blanks)
+                wanted = time_s, len(blanks), self._boxes(time_s or 0.0)
+                if time_s is not None and wanted != shown and (image := self.player.image(time_s)):
+                    # The file may still be waiting for its blanks.
+                    rgb = paint(image[1], (blank for blank in blanks if blank.covers(-1, time_s)))
+                    self.picture.put(JpegFrame.of(time_s, rgb, (shown := wanted)[2]))
+                self._changed.wait(PLAYING_S if self.player.is_playing else PAUSED_S)
+            self.keep_typed()
 
-    def _frames(self) -> Iterator[Frame]:
-        if self._record.video:
-            with suppress(HaustraError):  # A record cut off in its first second has no image.
-                yield from VideoFile(self._record.video).frames_from(self.now_s())
+    def _load_marks_and_tips(self) -> None:
+        for event in self.record.events("marks", "tip"):
+            if isinstance(event, events.StoredMarks):
+                self._marks[round(event.time_s, 2)] = event.boxes
+            elif isinstance(event, events.StoredTip) and not (
+                self._tips and event.time_s - self._tips[-1].time_s < 0.25
+            ):
+                self._tips.append(event)
 
     def _boxes(self, time_s: float) -> list[list[int]]:
         near = (self._marks.get(round(time_s + slip_s, 2)) for slip_s in (0, -1e-4, 1e-4))
-        return next(filter(None, near), [])
+        with self.lock:
+            return [
+                [one.finding.id if (one := self.procedure.finding_of(track, time_s)) else 0, *corners]
+                for track, *corners in next(filter(None, near), [])
+            ]
 
     def health(self) -> dict[str, str]:
-        return {"saving": self.fault and f"Verdicts are not saved: {self.fault}"}
+        return {"saving": self.fault} if self.fault else {}
 
-    def tip(self) -> StoredTip | None:
+    def tip(self) -> events.StoredTip | None:
+        if not self._tips:
+            return None
+        from haustra.procedure.guidance import LONGEST_GAP_S  # It brings in SciPy.
+
         now_s = self.now_s()
-        place = bisect_right(self._tips, now_s, key=lambda tip: tip.time_s)
-        return (
-            self._tips[place - 1] if place and now_s - self._tips[place - 1].time_s < LONGEST_GAP_S else None
-        )
+        tip = self._tips[max(bisect_right(self._tips, now_s, key=lambda tip: tip.time_s) - 1, 0)]
+        return tip if abs(now_s - tip.time_s) < LONGEST_GAP_S else None
 
-    def handle(self, command: Command) -> None:
-        match command:
-            case Finish():
-                self.stop.set()
-            case Seek() if command.id in self.procedure.findings:
-                start_s = self.procedure.findings[command.id].finding.first_s - LEAD_S
-                self._zero = time.monotonic() - max(start_s, 0)
-                if not self._record.video and (image := marked_view(self.folder, command.id)).exists():
-                    self.picture.put(JpegFrame(0.0, image.read_bytes(), []))
-            case Verdict() | Note() | Cecum() if not self.stop.is_set():
-                with self.lock:
-                    try:
-                        self._log.append(edit := replace(command, time_s=round(self.now_s(), 4)))
-                        self.procedure.apply(edit)
-                    except OSError as error:
-                        self.fault = error.strerror or "a write failed"
+    def setup(self) -> dict[str, Any]:
+        return super().setup() | {"picture": self.player.has_video}
+
+    def own_state(self) -> dict[str, Any]:
+        last = self.procedure.last_decision
+        return {
+            "playing": self.player.is_playing,
+            "undo": last and EDIT_NAMES[last.kind].format(**vars(last)),
+            "undo_id": getattr(last, "id", None),
+            "looping": self.player.is_looping,
+            "message": self._message,
+            "blanking": self._blanked,
+        }
+
+    def act(self, command: Command) -> None:
+        try:
+            match command:
+                case Play():
+                    self.player.play(command)
+                case StepFrame():
+                    self.player.step(command.by)
+                case Draw():
+                    self._store(corrections.draw(self.record, self.player, command))
+                case Cut():
+                    self._store(corrections.cut(self.record, self.player, command))
+                case events.Merge():
+                    self._store(corrections.merge(self.record, command))
+                case events.Blank():
+                    self._store(command)
+                    self._blanked = 0.0
+                    self._background.submit(self._blank)
+                case _ if isinstance(command, events.Edit):
+                    self._store(replace(command, time_s=min(max(command.time_s, 0), self.procedure.time_s)))
+        except HaustraError as error:
+            self._message = self._message[0] + 1, str(error)
+        except OSError as error:
+            self.fault = f"An edit was not saved: {error.strerror or 'a write failed'}"
+        self._changed.set()
+
+    def _store(self, edit: events.Edit) -> None:
+        with self.lock:
+            add_edit(self.record, edit)
+
+    def _blank(self) -> None:
+        try:
+            finish_blanks(self.record, lambda done: setattr(self, "_blanked", min(done, 1)))
+            self.player.reopen()
+        except Exception as error:
+            self.fault = f"Blanking is not finished: {explained(error)}"
+        self._blanked = None

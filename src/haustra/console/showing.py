@@ -6,24 +6,44 @@ import threading
 import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 from haustra.console.base import Console
 from haustra.console.server import serving
+from haustra.errors import explained
 from haustra.progress import log
 
 OnReady = Callable[[str], object]
 """Called with the page's address."""
 
 
+class _HasReport(Protocol):
+    @property
+    def report(self) -> Path: ...
+
+
+Done = TypeVar("Done", bound=_HasReport)
+
+
 def open_in_browser(address: str) -> None:
     threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
 
-def show(console: Console, listener: socket.socket, on_ready: OnReady) -> None:
-    with serving(console, listener) as address, _stopped_by_signals(console):
-        log.info("The console is at %s\nFinish there, or with Ctrl-C.", address)
-        on_ready(address)
-        console.run()
+def show(console: Console, listener: socket.socket, on_ready: OnReady, finish: Callable[[], Done]) -> Done:
+    """`finish` writes the report. The page stays connected until it has heard how that went."""
+    with serving(console, listener) as address:
+        with _stopped_by_signals(console):
+            log.info("The console is at %s\nFinish there, or with Ctrl-C.", address)
+            on_ready(address)
+            console.run()
+        try:
+            done = finish()
+        except Exception as error:
+            console.ending = explained(error)
+            raise
+        console.report, console.ending = done.report, str(done.report.absolute())
+        return done
 
 
 @contextmanager

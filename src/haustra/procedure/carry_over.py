@@ -50,6 +50,9 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
     images = [_kept_image(each, old.folder, folder) for each in reviewed]
     tracks = _tracks([part for each in reviewed for part in parts(each)], new)
     _split_again(list(zip(reviewed, images, strict=True)), tracks, new, make)
+    for edit in edits:
+        if isinstance(edit, events.Split):
+            write_marked(folder, edit.view, edit.new_id, before.header.synthetic)
     fitting = [_fitting(each, tracks, new) for each in reviewed]
     matches = [ids[0] if ids else 0 for ids in fitting]
     for number, (each, image, match) in enumerate(zip(reviewed, images, matches, strict=True)):

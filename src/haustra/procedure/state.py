@@ -132,11 +132,13 @@ class Procedure:
         now = self.findings.get(event.id) or ReviewedFinding(
             replace(event.finding, id=event.id or event.finding.id)
         )
+        view = event.corrections.view or now.corrections.view  # Half of a split has no other.
+        corrections = replace(event.corrections, view=view)
         now = ReviewedFinding(
-            now.finding, event.verdict, event.note, event, event.polyp, event.corrections, now.tracks
+            now.finding, event.verdict, event.note, event, event.polyp, corrections, now.tracks
         )
         if event.id:
-            self.findings[event.id] = with_view(now, view) if (view := event.corrections.view) else now
+            self.findings[event.id] = with_view(now, view) if view else now
         else:
             self.unmatched.append(now)
 

@@ -86,9 +86,9 @@ def demo(out: StrPath = "results", *, port: int = 0, on_ready: OnReady | None = 
         recorder(Cecum(True))
         if listener and on_ready:
             feeds = (lambda live: live.paced(scene.frames()), lambda live: live.paced(scene.poses()))
-            show(LiveConsole(pipeline, recorder, *feeds), listener, on_ready)
-        else:
-            with progress("Simulated withdrawal", scene.duration_s * RATE_HZ) as advance, pipeline:
-                pipeline.sinks += [recorder, lambda event: advance(isinstance(event, FrameResult))]
-                pipeline.run(scene.frames(), scene.poses())
+            console = LiveConsole(pipeline, recorder, *feeds)
+            return show(console, listener, on_ready, lambda: finish_procedure(recorder))
+        with progress("Simulated withdrawal", scene.duration_s * RATE_HZ) as advance, pipeline:
+            pipeline.sinks += [recorder, lambda event: advance(isinstance(event, FrameResult))]
+            pipeline.run(scene.frames(), scene.poses())
     return finish_procedure(recorder)

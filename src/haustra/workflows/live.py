@@ -83,8 +83,8 @@ def live(
         pipeline, recorder = start_procedure(
             Path(out), "procedure", detector, guide, delay_s, tracking.is_simulated
         )
-        show(LiveConsole(pipeline, recorder, frames, poses), listener, on_ready)
-    return finish_procedure(recorder)
+        console = LiveConsole(pipeline, recorder, frames, poses)
+        return show(console, listener, on_ready, lambda: finish_procedure(recorder))
 
 
 def start_procedure(

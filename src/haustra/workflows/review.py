@@ -9,7 +9,7 @@ from haustra.errors import HaustraError
 from haustra.pages.record_report import write_report
 from haustra.procedure import exports
 from haustra.procedure.overview import log_bytes, overview_of
-from haustra.procedure.record import Record, keep_private, open_record
+from haustra.procedure.record import BULKY, Record, keep_private, open_record
 from haustra.storage.files import StrPath, existing
 from haustra.storage.outputs import Output
 from haustra.workflows.archive.index import has_index, index_page, write_index
@@ -75,7 +75,7 @@ def write_outputs(folder: Path, index: str = "") -> Reported:
 
 
 def review(folder: StrPath, *, port: int = 0, on_ready: "OnReady | None" = None) -> Reported:
-    """Replay a record on the console, to confirm or dismiss its findings. Returns when that is finished.
+    """Replay a record on the console, to judge, correct and describe its findings, until Finish.
 
     Args:
         folder: A procedure from `live`, or one recording's result from `detect`.
@@ -83,16 +83,17 @@ def review(folder: StrPath, *, port: int = 0, on_ready: "OnReady | None" = None)
         on_ready: Gets the page's address. By default a browser opens it.
 
     Raises:
-        HaustraError: If the folder holds no record, the port is taken, or a verdict could not be saved.
+        HaustraError: If the folder holds no record, the port is taken, or an edit could not be saved.
     """
     from haustra.console.review import ReviewConsole
     from haustra.console.server import listen
     from haustra.console.showing import open_in_browser, show
 
+    def finish() -> Reported:
+        if console.fault:
+            raise HaustraError(f"{folder}: {console.fault}. Mend that, and review again.")
+        return report(folder)
+
     with listen(port) as listener:
-        show(console := ReviewConsole(open_record(folder)), listener, on_ready or open_in_browser)
-    if console.fault:
-        raise HaustraError(
-            f"{folder}: some verdicts were not saved ({console.fault}). Mend that, and review again."
-        )
-    return report(folder)
+        console = ReviewConsole(open_record(folder, without=BULKY))
+        return show(console, listener, on_ready or open_in_browser, finish)

@@ -1,77 +1,150 @@
-const SILENT_MS = 700; // The server speaks several times a second, even with no picture.
+// The link to the server, and the screen as the state says it is. The other scripts add to `onRender`.
+const SILENT_MS = SETUP.live ? 700 : 3000; // The server speaks several times a second, even with no picture.
+const SAID_MS = 6000;
 const $ = (id) => document.getElementById(id);
 const picture = $("picture").getContext("bitmaprenderer");
 const overlay = $("boxes").getContext("2d");
 const colon = SETUP.plan && new ColonView($("scene"), SETUP.plan);
-const findings = new Findings($("findings"), ({ id }) => send({ kind: "seek", id }));
-const audio = new AudioContext();
-let socket, heardAt = performance.now(), state = { health: {}, missed: [], seen: [] }, boxes = [], muted = false, ended = false;
+const findings = new Findings($("findings"), (entry) => SETUP.live || goTo(entry));
+const timeline = new Timeline($("timeline"), $("legend"));
+const audio = SETUP.live && new AudioContext();
+const onRender = [], unsent = [];
+let state = { health: {}, missed: [], seen: [], blanks: [], quality: {}, details: {} };
+let socket, heardAt = performance.now(), boxes = [], shownS = null, revision = 0, muted = false, said = { until: 0 };
 
+// What is asked while the connection is down goes once it is back.
 function send(command) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(command));
+  else unsent.push(command);
+}
+
+// On the status line. A question stays until it is answered.
+function say(text, isQuestion = false) {
+  said = { text, isQuestion, until: text ? (isQuestion ? Infinity : performance.now() + SAID_MS) : 0 };
+  render();
 }
 
 function connect() {
   const own = (socket = new WebSocket(new URL("socket", location.href.replace("http", "ws"))));
   let queue = Promise.resolve();
   own.binaryType = "arraybuffer";
+  own.onopen = () => unsent.splice(0).forEach(send);
   own.onmessage = ({ data }) => {
     heardAt = performance.now();
-    queue = queue.then(() => receive(data)).finally(() => own.readyState === WebSocket.OPEN && own.send("painted"));
+    queue = queue.then(() => receive(data)).catch(reportError).then(() => own.readyState === WebSocket.OPEN && own.send("painted"));
   };
-  own.onclose = ({ reason }) => {
-    ended = reason === "ended";
+  own.onclose = () => {
     heardAt = -Infinity;
     render();
-    if (!ended) setTimeout(connect, 400);
+    if (!state.ending) setTimeout(connect, 400);
   };
 }
 
 async function receive(data) {
+  if (state.ending) return;
   const end = 4 + new DataView(data).getUint32(0);
-  const news = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
+  const news = JSON.parse(new TextDecoder().decode(data.slice(4, end))), before = state;
   if (news.picture) {
     picture.transferFromImageBitmap(await createImageBitmap(new Blob([data.slice(end)], { type: "image/jpeg" })));
-    boxes = news.picture.boxes;
+    ({ boxes, time_s: shownS } = news.picture);
   }
-  const wasRunning = SETUP.live && "now_s" in state;
-  if (news.entries && findings.update(news.entries) && wasRunning) chime([880, 1175]);
-  if (news.missed.length > state.missed.length && wasRunning) chime([520, 390, 520, 390]);
   state = { ...state, ...news };
+  timeline.add(news.first_view, news.views);
+  const wasRunning = "now_s" in before;
+  if (news.entries) {
+    revision++;
+    if (findings.update(news.ids, news.entries).length && wasRunning) chime([880, 1175]);
+  }
+  if (findings.version !== news.blanks_done) {
+    findings.version = news.blanks_done;
+    for (const entry of findings.entries.values()) findings.fill(entry);
+    if (wasRunning) say("Blanked for good.");
+  }
+  if (state.missed.length > before.missed.length && wasRunning) chime([520, 390, 520, 390]);
+  if (wasRunning && news.message?.[0] !== before.message?.[0]) say(news.message[1]);
   render();
   if (news.picture) dispatchEvent(new CustomEvent("picture", { detail: news }));
+  if (news.ending) await showEnding();
+}
+
+// A page from a server may not link to a file, and the server is about to stop. So the link is to a copy.
+async function showEnding() {
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const kept = async (name) => URL.createObjectURL(await (await fetch(name)).blob());
+  try {
+    if (!state.has_report) return $("alarm").replaceChildren(state.ending);
+    const report = new DOMParser().parseFromString(await (await fetch("report")).text(), "text/html");
+    for (const part of report.querySelectorAll("video, script")) part.remove();
+    for (const link of report.querySelectorAll("a[href]")) link.removeAttribute("href");
+    const images = [...report.querySelectorAll("img:not([src^='data:'])")];
+    for (const image of images.splice(300)) image.remove();
+    await Promise.all(images.map(async (image) => (image.src = await kept(image.getAttribute("src")))));
+    report.body.prepend(element("p", { className: "dim screen-only", textContent: `A copy, without video or links, of ${state.ending}` }));
+    const href = URL.createObjectURL(new Blob([`<!doctype html>${report.documentElement.outerHTML}`], { type: "text/html" }));
+    const link = element("a", { href, target: "_blank", textContent: "Open the report" });
+    $("alarm").replaceChildren("Finished. ", link, element("small", { textContent: state.ending }));
+    link.focus();
+  } catch {
+    $("alarm").replaceChildren(`Finished. The report is ${state.ending}`);
+  } finally {
+    socket.close();
+  }
 }
 
 function setText(id, text) {
-  if ($(id).textContent !== text) $(id).textContent = text;
+  const element = $(id)?.querySelector(":scope > span") ?? $(id);
+  if (element && element.textContent !== text) element.textContent = text;
 }
 
 function render() {
-  const connected = performance.now() - heardAt < SILENT_MS;
-  const health = connected ? state.health : { connection: ended ? "" : "Connection lost" };
-  const faults = Object.values(health).filter(Boolean);
-  const blind = !connected || Boolean(health.picture || health.detector);
-  if (blind) boxes = [];
-  setText("alarm", ended ? "Finished. The report is in the record's folder." : faults.join(" · "));
-  $("alarm").hidden = !$("alarm").textContent;
-  $("alarm").classList.toggle("calm", ended);
+  const connected = performance.now() - heardAt < SILENT_MS, over = Boolean(state.ending || (state.stopped && connected));
+  const health = over ? {} : connected ? state.health : { connection: "Connection lost" };
+  const blind = over || !connected || Boolean(health.picture || health.detector);
+  if (blind && SETUP.live) boxes = [];
+  if (!state.ending) setText("alarm", over ? "Writing the report…" : Object.values(health).filter(Boolean).join(" · "));
+  $("alarm").hidden = !over && !$("alarm").textContent;
+  $("alarm").classList.toggle("calm", over && (state.has_report || !state.ending));
   $("view").classList.toggle("blind", blind);
-  showLamps(ended ? {} : health);
-  drawBoxes(boxes.filter(([id]) => findings.entries.get(id)?.verdict !== "dismissed"));
-  setText("clock", clock(state.now_s ?? 0));
-  setText("withdrawal", state.withdrawal_s == null ? "Cecum not reached" : clock(state.withdrawal_s));
-  $("withdrawal").classList.toggle("waiting", state.withdrawal_s == null);
+  showLamps(health);
+  setText("clock", SETUP.live ? clock(state.now_s ?? 0) : `${clock(state.now_s ?? 0, 1)} of ${clock(state.length_s ?? 0)}`);
+  showWithdrawal();
+  timeline.draw(state, findings, revision);
   for (const button of document.querySelectorAll("[data-level]")) button.classList.toggle("on", button.dataset.level <= state.sensitivity);
-  setText("sound", muted ? "M: sound is off" : audio.state === "running" ? "M: sound is on" : "Press a key for sound");
-  $("sound").classList.toggle("off", muted || audio.state !== "running");
-  if (colon) showGuidance(connected ? state.tip : null);
+  setText("sound", muted ? "Sound is off" : audio.state === "running" ? "Sound is on" : "No sound yet");
+  $("sound")?.classList.toggle("off", muted || audio.state !== "running");
+  const isSaying = !over && performance.now() < said.until;
+  setText("status", isSaying ? said.text : "");
+  $("status").classList.toggle("asking", isSaying && said.isQuestion);
+  if (colon) showGuidance(connected || over ? state.tip : null);
+  if (SETUP.live) drawBoxes(boxes);
+  for (const more of onRender) more();
+  if (over) {
+    document.querySelector("dialog[open]")?.close();
+    for (const control of document.querySelectorAll("button, input, select")) control.disabled = true;
+  }
 }
 
 function showLamps(health) {
-  if ($("lamps").dataset.health === JSON.stringify(health)) return;
-  $("lamps").dataset.health = JSON.stringify(health);
-  const lamp = ([part, fault]) => Object.assign(document.createElement("span"), { textContent: part, className: fault ? "bad" : "" });
-  $("lamps").replaceChildren(...Object.entries(health).map(lamp));
+  const lamps = Object.entries(health).map(([part, fault]) => [part, fault ? "bad" : part === "picture" && state.hidden ? "idle" : ""]);
+  if ($("lamps").dataset.health === String(lamps)) return;
+  $("lamps").dataset.health = lamps;
+  $("lamps").replaceChildren(...lamps.map(([textContent, className]) => Object.assign(document.createElement("span"), { textContent, className })));
+}
+
+function showWithdrawal() {
+  const { cecum_s: cecumS, cecum_reached: reached, quality } = state;
+  const isRunning = SETUP.live && cecumS != null && !state.stopped && timeline.views.at(-1)?.[1] !== "outside";
+  const withdrawalS = isRunning ? Math.max(state.now_s - cecumS, 0) : quality.withdrawal_s;
+  const why = reached ? "Cecum after the exit" : reached === false ? "Cecum not reached" : "Cecum not marked";
+  setText("withdrawal", withdrawalS == null ? why : clock(withdrawalS));
+  $("withdrawal")?.classList.toggle("waiting", withdrawalS == null);
+  const marked = `Cecum at ${clock(cecumS)}\n${SETUP.live ? "" : "C: move here · "}X: unmark`;
+  setText("cecum-keys", reached ? marked : `C: the cecum is here\n${reached === false ? "X: unmark" : "R: not reached"}`);
+  setText("quality", [
+    quality.inside_s != null && `Inside the body ${clock(quality.inside_s)}`,
+    quality.inside_s && `usable view ${clock(quality.usable_s)} (${Math.round((100 * quality.usable_s) / quality.inside_s)}%)`,
+    quality.inspection_s != null && `withdrawal without polyps ${clock(quality.inspection_s)}`,
+  ].filter(Boolean).join(" · "));
 }
 
 function showGuidance(tip) {
@@ -79,18 +152,22 @@ function showGuidance(tip) {
   setText("direction", placed ? state.direction : "Place not known");
   setText("where", placed ? `${tip.state === "uncertain" ? "Uncertain: " : "Tip: "}${state.where}` : (tip?.reason ?? ""));
   $("direction").classList.toggle("doubtful", tip?.state !== "tracking");
-  setText("missed", state.missed.length ? `Passed ${state.missed.join(", ")}: no confirmed finding` : "");
+  setText("missed", state.missed.length ? `No confirmed finding at ${state.missed.join(", ")}` : "");
   $("missed").hidden = !state.missed.length;
   colon.show(tip, state.seen, state.missed);
 }
 
-// Corner brackets, just outside each box. The overlay has twice the picture's pixels.
-function drawBoxes(shown) {
-  if (!shown.length && $("boxes").dataset.count === "0") return;
+// Corner brackets, just outside each box; and `draft`, which is being drawn. The overlay has twice the picture's pixels.
+function drawBoxes(all, draft = null) {
+  const shown = all.filter(([id]) => !SETUP.live || findings.entries.get(id)?.verdict !== "dismissed");
+  if (drawBoxes.drawn === (drawBoxes.drawn = JSON.stringify([shown, draft]))) return;
   $("boxes").dataset.count = shown.length;
   $("view").classList.toggle("polyp", shown.length > 0);
   overlay.reset();
   Object.assign(overlay, { lineCap: "round", lineJoin: "round", font: "bold 44px system-ui", fillStyle: "#3ddc97" });
+  const stroke = (path, color, width) => {
+    for (const [strokeStyle, lineWidth] of [["#000", width + 5], [color, width]]) Object.assign(overlay, { strokeStyle, lineWidth }).stroke(path);
+  };
   for (const [id, ...corners] of shown) {
     const [left, top, right, bottom] = corners.map((value, side) => 2 * value + (side < 2 ? -16 : 16));
     const arm = Math.min(right - left, bottom - top) / 4, path = new Path2D();
@@ -101,10 +178,14 @@ function drawBoxes(shown) {
         path.lineTo(x, y + down);
       }
     }
-    for (const [strokeStyle, lineWidth] of [["#000", 13], ["#3ddc97", 8]]) Object.assign(overlay, { strokeStyle, lineWidth }).stroke(path);
+    stroke(path, "#3ddc97", 8);
     const caption = [id || "", Math.max(left, 8), top > 60 ? top - 16 : bottom + 50];
     Object.assign(overlay, { strokeStyle: "#000", lineWidth: 7 }).strokeText(...caption);
     overlay.fillText(...caption);
+  }
+  if (draft) {
+    const [left, top, right, bottom] = draft.map((value) => 2 * value);
+    stroke(new Path2D(`M${left} ${top}H${right}V${bottom}H${left}Z`), "#ffc14d", 5);
   }
 }
 
@@ -119,57 +200,4 @@ function chime(pitches) {
   });
 }
 
-function judge(value) {
-  if (findings.chosen) send({ kind: "verdict", id: findings.chosenId, value });
-  if (!SETUP.live) findings.pick(findings.chosenId + 1);
-}
-
-const setSensitivity = (level) => send({ kind: "sensitivity", value: Math.min(Math.max(level, -2), 2) });
-const actions = {
-  confirm: () => judge("confirmed"),
-  dismiss: () => judge("dismissed"),
-  undo: () => judge(""),
-  cecum: () => state.withdrawal_s == null && send({ kind: "cecum", value: true }),
-  notCecum: () => send({ kind: "cecum", value: false }),
-  more: () => setSensitivity(state.sensitivity + 1),
-  less: () => setSensitivity(state.sensitivity - 1),
-  newer: () => findings.pick(findings.chosenId + 1),
-  older: () => findings.pick(findings.chosenId - 1),
-  sound: () => (muted = !muted && audio.state === "running"),
-  note: () => $("note").focus(),
-  finish: () => {
-    if (!$("finish").classList.toggle("sure")) send({ kind: "finish" });
-    setText("finish", "Click again to finish");
-    setTimeout(() => ($("finish").classList.remove("sure"), setText("finish", "Finish")), 3000);
-  },
-};
-// Foot pedals come set to Enter, the arrows or the page keys.
-const KEYS = {
-  enter: "confirm", arrowright: "confirm", pagedown: "confirm", y: "confirm",
-  delete: "dismiss", backspace: "dismiss", arrowleft: "dismiss", pageup: "dismiss", n: "dismiss",
-  u: "undo", c: "cecum", x: "notCecum", "+": "more", "=": "more", "-": "less",
-  arrowup: "newer", arrowdown: "older", m: "sound", t: "note",
-};
-
-addEventListener("keydown", (event) => {
-  const action = actions[KEYS[event.key.toLowerCase()]];
-  if (action && event.target !== $("note") && !event.ctrlKey && !event.metaKey && !event.altKey) {
-    event.preventDefault();
-    if (!event.repeat) action();
-  }
-  audio.resume();
-});
-addEventListener("click", ({ target }) => (audio.resume(), target.closest("button")?.blur()));
-for (const id of ["confirm", "dismiss", "cecum", "sound", "finish"]) $(id).addEventListener("click", actions[id]);
-for (const button of document.querySelectorAll("[data-level]")) button.addEventListener("click", () => setSensitivity(+button.dataset.level));
-
-let notedId; // A new finding may be chosen while the note is being typed.
-$("note").addEventListener("focus", () => ((notedId = findings.chosenId), ($("note").value = findings.chosen?.note ?? "")));
-$("note").addEventListener("keydown", ({ key }) => (key === "Enter" || key === "Escape") && $("note").blur());
-$("note").addEventListener("blur", () => {
-  if (notedId) send({ kind: "note", id: notedId, value: $("note").value });
-  $("note").value = "";
-});
-
-connect();
 setInterval(render, 100);

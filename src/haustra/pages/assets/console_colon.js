@@ -5,11 +5,13 @@ class ColonView {
   constructor(element, plan) {
     this.plan = plan;
     this.scene = new Scene3D(element, { antialias: false });
-    this.wall = this.scene.tube({ color: "#f0a898", opacity: 0.4, sides: 10, smooth: 2 });
+    this.wall = this.scene.tube({ color: "#f0a898", opacity: 0.22, sides: 10, smooth: 2 });
     this.scope = this.scene.tube({ color: "#c9d4e0", radius: 6, sides: 6 });
     this.interval = this.scene.tube({ color: "#6cb6ff", opacity: 0.55, sides: 10 });
-    this.tip = this.scene.points({ color: "#6cb6ff", radius: 11 });
-    this.targets = this.scene.points({ radius: 13 });
+    this.targets = this.scene.points({ radius: 11, onTop: true, diamond: true });
+    this.tip = this.scene.points({ color: "#ffffff", radius: 9, onTop: true });
+    const targets = plan.targets.length ? { "◆ target": "#ffc14d", "◆ confirmed": "#3ddc97", "◆ missed": "#ff6b6b" } : {};
+    this.scene.key({ "● tip": "#ffffff", "━ its interval": "#6cb6ff", ...targets });
     this.names = plan.targets.map(() => this.scene.label());
     this.drawnAt = -Infinity;
     this.show(null, [], []);

@@ -5,9 +5,11 @@
 //   const scope = scene.tube({color, radius});               scope.set(points, {radii, colors});
 //   const markers = scene.points({color, radius, opacity});  markers.set(points, {radii, colors});
 //   const name = scene.label({color});                       name.set(point, text);
+//   scene.key({tip: color, ...});                            // what the colours mean
 //   scene.fit();
 //
 // Points are [[x, y, z], ...] or flat. A point with a null in it is left out. Every part has show(boolean).
+// Points and tubes with {onTop: true} show through a wall, and points with {diamond: true} are no balls.
 // It draws only after a change. Without WebGL it says so, and every call still works.
 class Scene3D {
   constructor(element, { antialias = true } = {}) {
@@ -32,6 +34,9 @@ class Scene3D {
     } else {
       element.prepend("The 3D view needs WebGL, which is off in this browser.");
     }
+    this.sides = [["head", 0, 0, 1], ["feet", 0, 0, -1], ["L", 1, 0, 0], ["R", -1, 0, 0], ["front", 0, -1, 0], ["back", 0, 1, 0]].map(
+      ([name, ...way]) => [this.#text("color:#93a1b1;transform:translate(-50%,-50%)", name), new THREE.Vector3(...way)],
+    );
     this.controls = new THREE.OrbitControls(this.camera, canvas);
     this.controls.addEventListener("change", () => this.redraw());
     canvas.addEventListener("dblclick", () => this.fit(this.fitted));
@@ -78,9 +83,9 @@ class Scene3D {
     return part;
   }
 
-  points({ radius = 5, most = 256, ...style } = {}) {
+  points({ radius = 5, most = 256, diamond = false, ...style } = {}) {
     const material = Scene3D.#material({ ...style, color: "white" });
-    const balls = new THREE.InstancedMesh(new THREE.SphereGeometry(1, 20, 14), material, most);
+    const balls = new THREE.InstancedMesh(diamond ? new THREE.SphereGeometry(1.3, 4, 2) : new THREE.SphereGeometry(1, 20, 14), material, most);
     balls.frustumCulled = false;
     balls.count = 0;
     const part = this.#add(balls);
@@ -101,12 +106,7 @@ class Scene3D {
   }
 
   label({ color = "inherit" } = {}) {
-    const node = document.createElement("span");
-    node.style.cssText =
-      "position:absolute;margin:-22px 0 0 8px;font-size:13px;white-space:nowrap;pointer-events:none;" +
-      "text-shadow:0 0 3px #000,0 0 3px #000";
-    node.style.color = color;
-    this.element.append(node);
+    const node = this.#text(`color:${color};text-shadow:0 0 3px #000,0 0 3px #000,0 0 3px #000`);
     const part = { node, visible: true };
     part.show = (visible) => this.redraw(Object.assign(part, { visible }));
     part.set = (point, text = node.textContent) => {
@@ -118,6 +118,14 @@ class Scene3D {
     return part;
   }
 
+  // Names may start with their own sign, as in "◆ target".
+  key(colors) {
+    this.legend ??= this.#text("left:.5em;right:.5em;bottom:.2em;display:flex;flex-wrap:wrap;gap:0 .9em");
+    const item = ([textContent, color]) => Object.assign(document.createElement("span"), { textContent, style: `color:${color}` });
+    this.legend.replaceChildren(...Object.entries(colors).map(item));
+    this.legend.className = "key";
+  }
+
   // Look from the front at the given points, or at everything. A double click does it again.
   fit(points) {
     this.fitted = points;
@@ -127,7 +135,7 @@ class Scene3D {
     if (box.isEmpty()) return;
     const size = box.getSize(new THREE.Vector3());
     const aspect = this.element.clientWidth / this.element.clientHeight || 1;
-    const half = 0.56 * Math.max(size.z, size.x / aspect, 50);
+    const half = 0.62 * Math.max(size.z, size.x / aspect, 50);
     box.getCenter(this.controls.target);
     this.camera.position.copy(this.controls.target);
     this.camera.position.y -= size.y / 2 + half / Math.tan((this.camera.fov * Math.PI) / 360);
@@ -151,15 +159,44 @@ class Scene3D {
       this.camera.updateProjectionMatrix();
     }
     this.renderer?.render(this.scene, this.camera);
+    this.#placeTexts(width, height - (this.legend?.offsetHeight ?? 0), height);
+  }
+
+  // The patient's sides go round the edge. A label takes the nearest free place to its point.
+  #placeTexts(width, bottom, height) {
+    const taken = [], turn = this.camera.quaternion.clone().invert();
+    for (const [node, way] of this.sides) {
+      const { x, y } = way.clone().applyQuaternion(turn), reach = Math.max(Math.abs(x), Math.abs(y));
+      node.hidden = !this.renderer || Math.hypot(x, y) < 0.6;
+      const [wide, high] = [node.offsetWidth + 8, node.offsetHeight];
+      const [left, top] = [(width + (x / reach) * (width - wide)) / 2, (bottom - (y / reach) * (bottom - high)) / 2];
+      Object.assign(node.style, { left: `${left}px`, top: `${top}px` });
+      if (!node.hidden) taken.push([left - wide / 2, top - high / 2, wide, high]);
+    }
     for (const { node, vector, visible } of this.labels) {
       const at = vector?.clone().project(this.camera);
-      node.hidden = !(this.renderer && visible && at && Math.abs(at.z) < 1);
-      if (at) Object.assign(node.style, { left: `${50 + 50 * at.x}%`, top: `${50 - 50 * at.y}%` });
+      node.hidden = !(this.renderer && visible && at && Math.max(Math.abs(at.x), Math.abs(at.y), Math.abs(at.z)) < 1);
+      if (node.hidden) continue;
+      const [x, y, wide, high] = [(width * (1 + at.x)) / 2, (height * (1 - at.y)) / 2, node.offsetWidth, node.offsetHeight];
+      const places = [-1, 0, -2, 1, -3, 2, -4, 3].flatMap((row) => [x + 9, x - 9 - wide].map((left) => [left, y + row * high]));
+      const isFree = ([left, top]) =>
+        left >= 0 && left + wide <= width && top >= 0 && top + high <= bottom &&
+        taken.every(([x, y, w, h]) => left >= x + w || x >= left + wide || top >= y + h || y >= top + high);
+      const [left, top] = places.find(isFree) ?? places[0];
+      taken.push([left, top, wide, high]);
+      Object.assign(node.style, { left: `${left}px`, top: `${top}px` });
     }
+  }
+
+  #text(style, textContent = "") {
+    const node = Object.assign(document.createElement("span"), { textContent });
+    node.style.cssText = `position:absolute;font-size:max(13px,.8rem);line-height:1.2;white-space:nowrap;pointer-events:none;${style}`;
+    return this.element.appendChild(node);
   }
 
   #add(object) {
     this.scene.add(object);
+    if (!object.material.depthTest) object.renderOrder = this.scene.children.length;
     const part = { object };
     part.show = (visible) => {
       object.visible = visible;
@@ -168,10 +205,10 @@ class Scene3D {
     return part;
   }
 
-  static #material({ color = "white", opacity = 1 }) {
-    const solid = opacity >= 1;
+  static #material({ color = "white", opacity = 1, onTop = false }) {
+    const solid = opacity >= 1 && !onTop;
     return new THREE.MeshLambertMaterial({
-      color, opacity, transparent: !solid, depthWrite: solid, side: THREE.DoubleSide,
+      color, opacity, transparent: !solid, depthWrite: solid, depthTest: !onTop, side: onTop ? THREE.FrontSide : THREE.DoubleSide,
     });
   }
 

@@ -10,7 +10,6 @@ const parts = {
 const colon = scene.tube({ color: "#6cb6ff", radius: 1, smooth: 6 });
 const balls = scene.points({ color: "#6cb6ff", opacity: 0.1 });
 const numbers = runs[0].estimate[0].map(() => scene.label({ color: "#6cb6ff" }));
-let timer = null;
 
 const chosen = () => [runs[byId("run").selectedIndex], byId("frame").valueAsNumber];
 
@@ -30,21 +29,7 @@ function show() {
     (errors.length ? `mean error ${mean.toFixed(1)} mm` : "no marker seen");
 }
 
-function pause() {
-  clearTimeout(timer);
-  timer = null;
-  byId("play").textContent = "Play";
-}
-
-function advance() {
-  show();
-  const [run, frame] = chosen();
-  if (frame + 1 >= run.time_s.length) return pause();
-  timer = setTimeout(() => {
-    byId("frame").stepUp();
-    advance();
-  }, 1000 * (run.time_s[frame + 1] - run.time_s[frame]));
-}
+const pause = replay(byId("play"), byId("frame"), () => chosen()[0].time_s, show);
 
 function choose() {
   const [run] = chosen();
@@ -54,12 +39,6 @@ function choose() {
   scene.fit([...run.scope.flat(), ...run.estimate[0]]);
 }
 
-byId("play").onclick = () => {
-  if (timer) return pause();
-  if (byId("frame").value === byId("frame").max) byId("frame").value = 0;
-  byId("play").textContent = "Pause";
-  advance();
-};
 byId("run").onchange = choose;
-byId("frame").oninput = byId("balls").onchange = show;
+byId("balls").onchange = show;
 choose();
