@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from haustra.simulation.camera import Camera, Gaze, Polyp
+from haustra.simulation.camera import Camera, Gaze, SimulatedPolyp
 from haustra.video.picture import WHOLE, Frame, RgbPicture
 
 SCREEN = (960, 540)
@@ -20,12 +20,12 @@ NAME = "PATIENT SURNAME 1961-04-12"
 
 @cache
 def _camera():
-    return Camera(250, [Polyp(60, 0.9, 11)])
+    return Camera(250, [SimulatedPolyp(60, 0.9, 11)])
 
 
 @cache
 def _other_camera():
-    return Camera(250, [Polyp(230, 3.6, 7)])
+    return Camera(250, [SimulatedPolyp(230, 3.6, 7)])
 
 
 @cache

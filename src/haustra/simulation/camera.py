@@ -21,7 +21,7 @@ SIZE = (552, 480)
 
 
 @dataclass(frozen=True)
-class Polyp:
+class SimulatedPolyp:
     arc_mm: float
     angle: float
     diameter_mm: float = 10.0
@@ -84,7 +84,7 @@ def _bare_wall(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.
 
 
 class Camera:
-    def __init__(self, length_mm: float, polyps: Sequence[Polyp], seed: int = 0) -> None:
+    def __init__(self, length_mm: float, polyps: Sequence[SimulatedPolyp], seed: int = 0) -> None:
         random = np.random.default_rng(seed)
         tiles = int((length_mm + SIGHT_MM) // TILE_MM) + 1
         self._radius, self._colour, rough = (np.concatenate([part] * tiles) for part in _bare_wall(random))
@@ -103,7 +103,7 @@ class Camera:
         )
         self._beam = (np.cos(off_axis) ** 0.7 * (np.abs(x) + np.abs(y) < 1.5)).astype(np.float32)
 
-    def _grow(self, polyp: Polyp, rough: np.ndarray, wet: np.ndarray) -> None:
+    def _grow(self, polyp: SimulatedPolyp, rough: np.ndarray, wet: np.ndarray) -> None:
         """A lobed dome: redder than the wall, pitted, and with a crease at its foot."""
         first = max(round((polyp.arc_mm - polyp.diameter_mm) / STEP_MM), 0)
         rows = slice(first, first + round(2 * polyp.diameter_mm / STEP_MM))
@@ -173,7 +173,7 @@ class Camera:
         )
 
 
-def wandering_gaze(arc_mm: float, time_s: float, polyps: Sequence[Polyp]) -> Gaze:
+def wandering_gaze(arc_mm: float, time_s: float, polyps: Sequence[SimulatedPolyp]) -> Gaze:
     """An endoscopist's slow sweep round the wall, drawn towards a polyp that lies just ahead."""
     aim = 0.2 * np.exp(0.9j * time_s) + 0.02 * np.exp(-3.1j * time_s)
     for polyp in polyps:

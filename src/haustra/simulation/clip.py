@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from haustra.simulation.camera import SIZE, Camera, Polyp, wandering_gaze
+from haustra.simulation.camera import SIZE, Camera, SimulatedPolyp, wandering_gaze
 from haustra.video.writer import writing_video
 
 POLYPS = (
-    Polyp(arc_mm=370, angle=0.9, diameter_mm=11),
-    Polyp(arc_mm=130, angle=3.6, diameter_mm=9),
+    SimulatedPolyp(arc_mm=370, angle=0.9, diameter_mm=11),
+    SimulatedPolyp(arc_mm=130, angle=3.6, diameter_mm=9),
 )
 START_MM, SPEED_MM_S = 410.0, 30.0
 DURATION_S, RATE_HZ = 12.0, 25.0

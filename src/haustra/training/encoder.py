@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from haustra.runtime.encoder import CROP_MARGIN, SIDE_PX
-from haustra.simulation.camera import TILE_MM, Camera, Gaze, Polyp
+from haustra.simulation.camera import TILE_MM, Camera, Gaze, SimulatedPolyp
 from haustra.training.ivy.data.augment import degraded, flipped, like_video
 from haustra.training.ivy.data.samples import Sample, from_jpeg, to_jpeg
 from haustra.training.ivy.export.graph import trace
@@ -95,7 +95,9 @@ def _polyp_view(sample: Sample, random: np.random.Generator) -> np.ndarray:
 
 def _rendered_colons(random: np.random.Generator) -> Iterator[Sample]:
     """A phantom's or a simulator's smooth walls are no secret either."""
-    camera = Camera(TILE_MM, [Polyp(TILE_MM * place, 9 * place) for place in (0.2, 0.5, 0.8)], seed=1)
+    camera = Camera(
+        TILE_MM, [SimulatedPolyp(TILE_MM * place, 9 * place) for place in (0.2, 0.5, 0.8)], seed=1
+    )
     for _ in range(RENDERED_VIEWS):
         rgb = camera.render(Gaze(*random.uniform(0, [TILE_MM, 7, 0.6])))
         yield Sample(to_jpeg(cv2.resize(rgb, (320, 320))))

@@ -16,7 +16,7 @@ from haustra.navigation.plan import Plan
 from haustra.procedure.events import Cecum
 from haustra.progress import progress
 from haustra.scope.recording import Recording
-from haustra.simulation.camera import Camera, Polyp, wandering_gaze
+from haustra.simulation.camera import Camera, SimulatedPolyp, wandering_gaze
 from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
 from haustra.threads import map_ahead
@@ -46,9 +46,9 @@ class Scene:
         # Two of the three targets are real, and one polyp did not show on CT.
         first, second, third = (target.arc_mm for target in self.plan.colon.targets)
         self.polyps = [
-            Polyp(third, 0.9, 11),
-            Polyp((first + second) / 2, 5.4, 9),
-            Polyp(first, 3.6, 12),
+            SimulatedPolyp(third, 0.9, 11),
+            SimulatedPolyp((first + second) / 2, 5.4, 9),
+            SimulatedPolyp(first, 3.6, 12),
         ]
         self._camera = Camera(self.plan.colon.length_mm, self.polyps)
         self.duration_s = float(self._time_s[-1])
