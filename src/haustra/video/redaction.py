@@ -15,15 +15,17 @@ import numpy as np
 from haustra.runtime import encoder
 from haustra.video.field_of_view import NO_FIELD_OF_VIEW, FieldOfView, Thumbnail
 from haustra.video.picture import WHOLE, Frame, Region, cropped, scaled
-from haustra.video.text import SIZES, find_text, may_hold_new_text, sharp_edges
+from haustra.video.text import SIZES, Band, band_of_new_edges, find_text, sharp_edges
 
 CANVAS = (736, 640)  # Fields are 1.1 to 1.25 times as wide as high.
 SMALLEST_SIDE_PX = 32
 HOLD_S = 0.75  # What is learnt from a frame reaches this far back, so frames wait this long to be stored.
 NOVELTY_LIMIT = 0.42  # Between the scores of real colonoscopy and of photographs: see docs/privacy.md.
-CLASSIFY_EVERY_S = 0.19
-SCENE_CHANGE_LEVELS = 16  # The mean change, of 255, at which a frame is classified ahead of its time.
-READ_EVERY_S = 0.32
+CLASSIFY_EVERY_S = 0.3
+# A frame is classified ahead of its time if it differs from the one before by twice the recent mean change
+# and the first of these levels, of 255; or by the second alone.
+CUT_LEVELS = (6, 32)
+READ_EVERY_S = 0.36
 # Text is lost against glare for a while, so a place where it was read several times stays masked for longer.
 STEADY_READS, KEEP_STEADY_S, KEEP_S = 3, 10.0, 0.75
 TEXT_MARGIN = (0.8, 0.15)  # In the line's heights: a faint letter at its end may have been missed.
@@ -82,6 +84,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self._lines: list[_Line] = []
+        self._change = 0.0
         self._sizes = cycle(SIZES)
         self._recent: deque[View] = deque()
         self._classified_s = self._read_s = -math.inf
@@ -89,24 +92,34 @@ class Redactor:
 
     def look(self, frame: Frame, field: FieldOfView) -> View:
         view = _view(frame, field)
-        glance = cv2.resize(view.rgb[::8, ::8], (16, 16), interpolation=cv2.INTER_AREA)
-        is_new_scene = not self._recent or cv2.absdiff(glance, self._glance).mean() > SCENE_CHANGE_LEVELS
+        is_new_scene = self._is_cut(view.rgb)
         if is_new_scene or not 0 < frame.time_s - self._classified_s < CLASSIFY_EVERY_S:
             thumbnail = Thumbnail(frame.picture)
             if thumbnail.has_other_layout_than(field):  # The finder may not have looked since it changed.
                 view = _view(frame, thumbnail.field)
             view.is_hidden, view.is_classified = not is_inside_body(thumbnail, view.rgb), True
-            self._glance, self._classified_s = glance, frame.time_s
+            self._classified_s = frame.time_s
         else:
             view.is_hidden = self._recent[-1].is_hidden
         self._remember(view, is_new_scene)
         edges = sharp_edges(view.rgb)
         if view.is_hidden:
             self._read_s = -math.inf
-        elif not 0 < frame.time_s - self._read_s < READ_EVERY_S or may_hold_new_text(edges, self._edges):
+        elif not 0 < frame.time_s - self._read_s < READ_EVERY_S:
+            self._read_s = frame.time_s
             self.read_text(view)
+        elif band := band_of_new_edges(edges, self._edges):
+            self.read_text(view, band)
         self._edges = edges
         return view
+
+    def _is_cut(self, rgb: np.ndarray) -> bool:
+        before, self._glance = self._glance, cv2.resize(rgb[::8, ::8], (16, 16), interpolation=cv2.INTER_AREA)
+        if not before.size:
+            return True
+        change, usual = float(cv2.absdiff(before, self._glance).mean()), self._change
+        self._change += 0.2 * (change - usual)
+        return change > min(2 * usual + CUT_LEVELS[0], CUT_LEVELS[1])
 
     def _remember(self, view: View, is_new_scene: bool) -> None:
         """A frame from outside the body also hides those before it that may have been the same."""
@@ -115,17 +128,18 @@ class Redactor:
         if view.is_hidden:
             between_two = any(earlier.is_hidden for earlier in self._recent)
             for earlier in reversed(self._recent):
-                if earlier.is_hidden or ((earlier.is_classified or is_new_scene) and not between_two):
+                is_sure = earlier.is_classified or is_new_scene
+                if earlier.is_hidden or (is_sure and not between_two):
                     break
                 earlier.is_hidden = True
         self._recent.append(view)
 
-    def read_text(self, view: View) -> None:
-        time_s = self._read_s = view.time_s
+    def read_text(self, view: View, band: Band | None = None) -> None:
+        time_s = view.time_s
         self._lines = [line for line in self._lines if line.until_s > time_s - 2 * HOLD_S]
         low, high = np.reshape(view.field.region, (2, 2))
         inside = view.field.mask_at(view.field.region, view.rgb.shape[1::-1])
-        for xyxy in find_text(view.rgb, next(self._sizes)):
+        for xyxy in find_text(view.rgb, SIZES[0], band) if band else find_text(view.rgb, next(self._sizes)):
             if cropped(inside, tuple(xyxy)).mean() < 0.05:
                 continue
             height = xyxy[3] - xyxy[1]

@@ -4,6 +4,7 @@ PP-OCR's detector proposes lines, and its recogniser rejects glints and folds. B
 package. They are run directly, since rapidocr's own runner may download models.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -19,12 +20,17 @@ from haustra.video.picture import cropped
 # The detector's input. The first finds letters from about a sixtieth of the field's height. The second takes
 # half the time, and misses other lines than the first.
 SIZES = ((512, 448), (384, 320))
+STRIDE_PX = 32  # Its input is a whole number of these.
 TEXT_PROBABILITY = 0.3
-LEAST_SCORE, SURE_SCORE = 0.4, 0.75  # A region's mean probability.
+LEAST_SCORE, SURE_SCORE = 0.5, 0.75  # A region's mean probability.
 TALLEST_LINE = 0.3  # Of the image. The detector often takes the whole round field for a letter O.
 LINE_HEIGHT_PX, LONGEST_LINE_PX = 48, 480  # The recogniser's input.
 EDGE_LEVELS = 40
 CELL_PX = (16, 8)  # In the half-size image in which edges are counted.
+BAND_MARGIN = 0.08
+
+Band = tuple[float, float]
+"""A top and a bottom, as fractions of the image."""
 
 
 @cache
@@ -39,18 +45,22 @@ def _run(part: str, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return _session(part).run(None, {"x": bgr})[0][0]
 
 
-def find_text(rgb: np.ndarray, size: tuple[int, int] = SIZES[0]) -> np.ndarray:
-    """(lines, 4) boxes round the text in an image, as fractions of it."""
-    return np.reshape([xyxy for xyxy, score in _regions(rgb, size) if _is_text(rgb, xyxy, score)], (-1, 4))
+def find_text(rgb: np.ndarray, size: tuple[int, int] = SIZES[0], band: Band = (0.0, 1.0)) -> np.ndarray:
+    """(lines, 4) boxes round the text in an image or in a band of it, as fractions of the image."""
+    lines = [xyxy for xyxy, score in _regions(rgb, size, band) if _is_text(rgb, xyxy, score)]
+    return np.reshape(lines, (-1, 4))
 
 
-def _regions(rgb: np.ndarray, size: tuple[int, int]) -> Iterator[tuple[np.ndarray, float]]:
-    probability = _run("det", rgb, size)[0]
+def _regions(rgb: np.ndarray, size: tuple[int, int], band: Band) -> Iterator[tuple[np.ndarray, float]]:
+    first, last = math.floor(band[0] * size[1] / STRIDE_PX), math.ceil(band[1] * size[1] / STRIDE_PX)
+    part = cropped(rgb, (0.0, first * STRIDE_PX / size[1], 1.0, last * STRIDE_PX / size[1]))
+    probability = _run("det", part, (size[0], (last - first) * STRIDE_PX))[0]
     _, labels, stats, _ = cv2.connectedComponentsWithStats((probability > TEXT_PROBABILITY).view(np.uint8))
     scores = np.bincount(labels.ravel(), probability.ravel()) / np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
+    stats[:, cv2.CC_STAT_TOP] += first * STRIDE_PX
     for (left, top, width, height, _), score in zip(stats[1:], scores[1:], strict=True):
         if score >= LEAST_SCORE and height < TALLEST_LINE * size[1]:
-            # The detector marks a line's core. This is how DBNet grows it back (Liao et al., equation 10).
+            # The detector marks a line's core. This is how DBNet grows it back.
             margin = 1.6 * width * height / (2 * (width + height)) + 1
             xyxy = np.array([left - margin, top - margin, left + width + margin, top + height + margin])
             yield (xyxy / (size * 2)).clip(0, 1), float(score)
@@ -81,9 +91,11 @@ def sharp_edges(rgb: np.ndarray) -> np.ndarray:
     return cv2.blur(edges, (3 * CELL_PX[0], CELL_PX[1]))[:: CELL_PX[1] // 2, :: CELL_PX[0]]
 
 
-def may_hold_new_text(edges: np.ndarray, before: np.ndarray) -> bool:
-    """Whether a row of edges has come from nowhere. Those of glints and folds move in from near by."""
+def band_of_new_edges(edges: np.ndarray, before: np.ndarray) -> Band | None:
+    """Where a row of edges has come from nowhere. Those of glints and folds move in from near by."""
     if edges.shape != before.shape:
-        return True
+        return 0.0, 1.0
     near = cv2.dilate(before, np.ones((5, 3), np.uint8))
-    return bool((edges > 10 + 2.0 * near).any())
+    if not len(rows := np.flatnonzero((edges > 10 + 2.0 * near).any(axis=1)) / len(edges)):
+        return None
+    return max(rows[0] - BAND_MARGIN, 0.0), min(rows[-1] + BAND_MARGIN, 1.0)
