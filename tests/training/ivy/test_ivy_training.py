@@ -10,8 +10,10 @@ from footage import clear_view, rows, write_stills, write_video
 torch = pytest.importorskip("torch")
 
 import haustra
+from haustra.evaluation.matching import Matches
 from haustra.runtime.model import Model
 from haustra.training.ivy import loop, recipes
+from haustra.training.ivy.export import model_file
 from haustra.training.ivy.networks import large
 from haustra.training.ivy.networks.base import GroundTruth, imagenet_backbone
 from haustra.training.ivy.networks.weights import inherit
@@ -76,6 +78,21 @@ def test_fine_tuning_learns_keeps_classes_and_inherits_terms(dataset, tmp_path, 
     assert (tmp_path / "curves.png").exists()
 
 
+def test_tuning_lowers_no_threshold_without_evidence_and_replaces_no_other_model(
+    dataset, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recipes, "DEFAULT", replace(TINY, to_int8=None))
+    monkeypatch.setattr(Matches, "operating_point", lambda matches: 0.1)
+    model = haustra.train(dataset, tmp_path, steps=1).model
+    assert Model(model).info.threshold == Model().info.threshold
+    before = model.read_bytes()
+    with pytest.raises(haustra.HaustraError, match=r"model\.onnx: it would be replaced"):
+        haustra.train(dataset, tmp_path, steps=2)
+    assert model.read_bytes() == before
+    monkeypatch.setattr(model_file, "LEAST_POLYP_FREE", 0)
+    assert Model(haustra.train(dataset, tmp_path, steps=1).model).info.threshold == 0.1
+
+
 def test_weights_of_other_layers_are_refused_in_words():
     (network := TINY.network(1, False)).extra = torch.nn.Linear(1, 1)
     with pytest.raises(haustra.HaustraError, match="its layers are not this version's"):
@@ -110,10 +127,10 @@ def test_a_large_model_teaches_the_default_one_and_hands_on_its_terms(dataset, t
         )
     assert taught > plain + 1
 
-    pupil = haustra.train(dataset, tmp_path / "pupil", teacher=teacher, steps=2).model
-    assert Model(pupil).info.terms == [*Model().info.terms, "Theirs"]
-    inherit(TINY.network(1, False), Model(pupil), ["polyp"])  # It would refuse the distillation layers.
-    for wrong in ({"teacher": pupil}, {"teacher": teacher, "recipe": "large"}):
+    student = haustra.train(dataset, tmp_path / "student", teacher=teacher, steps=2).model
+    assert Model(student).info.terms == [*Model().info.terms, "Theirs"]
+    inherit(TINY.network(1, False), Model(student), ["polyp"])  # It would refuse the distillation layers.
+    for wrong in ({"teacher": student}, {"teacher": teacher, "recipe": "large"}):
         with pytest.raises(haustra.HaustraError, match="a teacher is made by --recipe large"):
             haustra.train(dataset, tmp_path / "wrong", **wrong)
 
