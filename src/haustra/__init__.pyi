@@ -64,6 +64,7 @@ from .simulation.procedure import Simulation as Simulation
 from .simulation.sensors import Measurement as Measurement
 from .simulation.sensors import Tracker as Tracker
 from .simulation.truth import Truth as Truth
+from .storage.outputs import Output as Output
 from .video.field_of_view import FieldOfView as FieldOfView
 from .video.picture import Frame as Frame
 from .video.picture import Picture as Picture

@@ -81,7 +81,7 @@ def test_a_polyp_that_comes_back_later_is_one_finding_with_two_appearances():
 
 
 @pytest.mark.parametrize("rate_hz", RATES)
-@pytest.mark.parametrize("verdict", ["confirmed", "dismissed"])
+@pytest.mark.parametrize("verdict", ["confirmed", "dismissed", ""])
 @pytest.mark.parametrize("second", [(2, 4, 170, 0.9), (2.2, 4, 100, 0.9), (3, 4, 800, 0.9)])
 def test_a_verdict_never_passes_to_another_polyp(rate_hz, verdict, second):
     judged, _ = findings([(1, 2, 100, 0.9), second], rate_hz, verdict)

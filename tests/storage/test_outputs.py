@@ -75,7 +75,7 @@ def test_a_crash_between_two_files_leaves_both_replaceable(tmp_path, monkeypatch
     write(tmp_path, {"a": "old", "b": "old"}, names=["a", "b"])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
-            outputs, "commit", lambda draft, path: draft.replace(path) if path.name == "b" else 1 / 0
+            outputs, "commit", lambda draft, path: draft.replace(path) if path.name != "a" else 1 / 0
         )
         write(tmp_path, {"a": "new", "b": "new"}, names=["a", "b"])
     write(tmp_path, {"a": "newest", "b": "newest"}, names=["a", "b"])

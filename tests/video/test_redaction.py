@@ -96,6 +96,12 @@ def test_a_panel_that_appears_in_mid_video_is_never_readable(first, count, scale
     assert not any(image.is_hidden for image in images[:first])
 
 
+@pytest.mark.parametrize("turns", [1, 3])
+def test_text_that_runs_up_or_down_the_screen_is_blanked(turns):
+    named = np.rot90(printed(np.rot90(clear_view(), -turns), scale=0.7, at=(80, 150)), turns)
+    assert legible_fraction(shown([named])[0], np.ascontiguousarray(named), clear_view()) < 0.03
+
+
 def photographs():
     portrait, astronaut = (
         np.asarray(Image.open(get_sample_data("grace_hopper.jpg"))),

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from footage import clear_view, other_polyp_view, polyp_view, write_stills, write_video
 from labelled_sets import BOX, put
+from PIL import Image
 
 import haustra
 from haustra.errors import HaustraError
@@ -105,15 +106,10 @@ def test_a_detect_folder_without_its_weak_boxes_is_refused(detected, tmp_path):
         haustra.evaluate(detected / "labels.csv", detections=tmp_path)
 
 
-@pytest.mark.parametrize("wrong", ["pseudonyms", "other", "stills"])
+@pytest.mark.parametrize("wrong", ["other", "stills"])
 def test_a_detect_folder_for_other_images_is_refused(detected, tmp_path, wrong):
-    if wrong == "pseudonyms":
-        haustra.detect(
-            detected / "stills", tmp_path / "found", min_score=0.01, pseudonyms=tmp_path / "key.csv"
-        )
-    else:
-        put(tmp_path, {f"{wrong}/{name}.png": name for name in (0, 1, 2, 3, 9)[wrong == "stills" :]})
-        haustra.detect(tmp_path / wrong, tmp_path / "found", min_score=0.01)
+    put(tmp_path, {f"{wrong}/{name}.png": name for name in (0, 1, 2, 3, 9)[wrong == "stills" :]})
+    haustra.detect(tmp_path / wrong, tmp_path / "found", min_score=0.01)
     with pytest.raises(HaustraError, match="none of its results is for"):
         haustra.evaluate(detected / "labels.csv", detections=tmp_path / "found")
 
@@ -233,3 +229,16 @@ def test_a_result_of_release_0_1_is_known_by_its_name_and_judged_by_its_weakest_
         haustra.evaluate(tmp_path / "stills", detections=put(tmp_path / "old", {"detections.csv": table}))
     put(tmp_path / "old", {"detections.csv": table + "0,0,a.png,1,1,9,9,0.0101,polyp,\n"})
     assert haustra.evaluate(tmp_path / "stills", detections=tmp_path / "old").sensitivity == 1
+
+
+def test_a_result_with_pseudonyms_scores_as_the_model_does(tmp_path):
+    (folder := tmp_path / "stills").mkdir()
+    for step, view in enumerate([polyp_view(0), clear_view(), polyp_view(9)]):
+        Image.fromarray(view).save(folder / f"{step}.png")
+    box = ",".join(map(str, haustra.Detector()(polyp_view(9)).xyxy[0]))
+    (folder / "labels.csv").write_text(f"file,x1,y1,x2,y2\n0.png,,,,\n1.png,,,,\n2.png,{box}\n")
+    haustra.detect(folder, tmp_path / "out", min_score=0.01, pseudonyms=tmp_path / "key.csv")
+    ours, stored = (
+        haustra.evaluate(folder / "labels.csv", detections=each) for each in (None, tmp_path / "out")
+    )
+    assert (stored.ap50, stored.false_share, stored.sensitivity) == (ours.ap50, 0.5, 1)

@@ -11,6 +11,8 @@ from footage import clear_view, polyp_view, rows, write_video
 import haustra
 from haustra.console.review import ReviewConsole
 from haustra.labels.read import read_labels
+from haustra.procedure.carry_over import carry_over
+from haustra.workflows.archive import job
 
 LEFT, RIGHT = [40, 200, 140, 300], [380, 200, 480, 300]
 
@@ -103,3 +105,37 @@ def test_two_runs_at_once_into_one_folder_each_get_a_result(tmp_path):
     summaries = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("out/*/findings.json"))]
     assert sorted(each["frames"] for each in summaries) == [20, 21]
     assert sorted(each["name"] for each in summaries) == ["video", "video-2"]
+
+
+def test_a_result_is_not_analysed_again_while_it_is_being_reviewed(clip, tmp_path):
+    (result,) = haustra.detect(clip, tmp_path, model=boxing(LEFT), video=False)
+    again = []
+
+    def meanwhile(address):
+        again.extend(haustra.detect(clip, tmp_path, model=boxing(RIGHT), video=False))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        haustra.review(result.folder, on_ready=meanwhile)
+    assert "being reviewed" in again[0].error
+    assert haustra.Summary.read(result.folder).fingerprint == result.summary.fingerprint
+
+
+def test_an_analysis_that_failed_leaves_no_stale_verdict_for_the_next(clip, tmp_path, monkeypatch):
+    (result,) = haustra.detect(clip, tmp_path, video=False)
+    judge(result.folder, haustra.Verdict(1, "dismissed"))
+    with monkeypatch.context() as patch:
+        patch.setattr(job, "carry_over", lambda *given: carry_over(*given) or 1 / 0)
+        assert haustra.detect(clip, tmp_path, video=False, threshold=0.5)[0].error
+    judge(result.folder, haustra.Verdict(1, "confirmed"))
+    assert verdicts(haustra.detect(clip, tmp_path, video=False, threshold=0.5)[0]) == [("1", "confirmed", "")]
+
+
+def test_boxes_whose_files_were_renumbered_are_read_again(clip, tmp_path):
+    (folder := tmp_path / "labels").mkdir()
+    for number in (1, 2, 3):
+        (folder / f"case_{number}.txt").write_text("0 0.5 0.5 0.2 0.2 0.9")
+    first = haustra.detect(clip, tmp_path / "out", detections=folder, video=False)[0].findings[0]
+    (folder / "case_1.txt").rename(folder / "case_4.txt")
+    (second,) = haustra.detect(clip, tmp_path / "out", detections=folder, video=False)[0].findings
+    assert second.first_frame == first.first_frame + 1

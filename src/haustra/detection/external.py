@@ -24,6 +24,7 @@ from haustra.labels.predictions import Prediction, read_predictions
 from haustra.labels.types import MERGED_CLASS, LabelledImage, Labels
 from haustra.progress import log
 from haustra.storage.files import StrPath, existing
+from haustra.video.images import images_in
 from haustra.video.picture import Frame
 from haustra.video.sources import Source
 
@@ -122,14 +123,17 @@ class ExternalDetections:
 
     def _stored_for(self, images: Sequence[LabelledImage]) -> list[Detections]:
         by_path: dict[Path, dict[str, list[Prediction]]] = {}
-        names, found = {each.facts.name for each in self._results if each.facts.frames == 1}, []
+        lone, found = {each.facts.name for each in self._results if each.facts.frames == 1}, []
         for image in images:
-            path = image.path if image.path.stem in names else image.path.parent
+            path = image.path if image.path.stem in lone else image.path.parent
             if path not in by_path:
                 self.used.append(result := result_of_images(self._results, path, self.path))
                 by_path[path] = defaultdict(list)
-                for each in self._polyps(result.predictions):
-                    by_path[path][each.image or image.path.name].append(each)
+                names = [file.name for file in images_in(path)] if path.is_dir() else [path.name]
+                is_numbered = result.facts.min_score is not None and result.facts.frames == len(names)
+                for each in self._polyps(result.predictions):  # Its own names may be pseudonyms.
+                    name = names[each.frame or 0] if is_numbered else each.image or image.path.name
+                    by_path[path][name].append(each)
             found.append(_detections(by_path[path][image.path.name], image.size))
         return found
 

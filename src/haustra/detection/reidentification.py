@@ -11,8 +11,9 @@ from haustra.runtime import encoder
 
 # The similarity that makes two views one polyp, by the seconds between them. The longer the scope has moved,
 # the more other polyps it may have met. docs/model-card.md gives the error rates.
-GAPS_S, SIMILARITIES = (0.0, 1.0, 4.0, 6.0, 60.0), (0.2, 0.25, 0.6, 0.7, 0.78)
+GAPS_S, SIMILARITIES = (0.0, 1.0, 4.0, 6.0, 60.0), (0.2, 0.25, 0.5, 0.7, 0.78)
 REVIEWED_SIMILARITY = 0.6  # The least for a finding with a verdict, which must not pass to another polyp.
+CUT_LEVELS = 22  # The mean change in a box, of 255.
 COLOUR_WEIGHT = 0.5
 FIRST_EVERY_S = 0.4
 MOST_VIEWS = 12
@@ -35,10 +36,22 @@ class Descriptor(NamedTuple):
 
 # Several trackers may read one result, as when `evaluate` tries several thresholds.
 _described = WeakKeyDictionary[FrameResult, dict[tuple[float, ...], Descriptor]]()
+_thumbnails = WeakKeyDictionary[FrameResult, dict[int, np.ndarray]]()
 
 
 def similarity_needed(gap_s: float, is_reviewed: bool) -> float:
     return max(float(np.interp(gap_s, GAPS_S, SIMILARITIES)), REVIEWED_SIMILARITY * is_reviewed)
+
+
+def is_cut(before: Hit, now: Hit) -> bool:
+    """A quick sign that two boxes in neighbouring frames may not show one thing."""
+    for hit in (before, now):
+        if hit.box not in (known := _thumbnails.setdefault(hit.result, {})):
+            region = tuple(_corners(hit).ravel().clip(0, 1))
+            known[hit.box] = hit.result.frame.picture.view(region, (16, 16)).astype(np.int16)
+    return (
+        np.abs(_thumbnails[before.result][before.box] - _thumbnails[now.result][now.box]).mean() > CUT_LEVELS
+    )
 
 
 def describe_polyp(hit: Hit) -> Descriptor:

@@ -85,7 +85,7 @@ def result_of_images(results: Sequence[StoredResult], path: Path, root: Path) ->
         each
         for each in _of_content(results, files, named)
         if each.facts.frames == len(files) or each.facts.partial or each.facts.stride > 1
-        if names.issuperset(prediction.image for prediction in each.predictions)
+        if each.facts.min_score is not None or names.issuperset(box.image for box in each.predictions)
     ]
     return _the_one(fitting, path, root)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from haustra.detection.boxes import ious, leading
 from haustra.detection.findings import Finding
-from haustra.detection.reidentification import Appearance, Hit, similarity_needed
+from haustra.detection.reidentification import Appearance, Hit, is_cut, similarity_needed
 from haustra.detection.result import FrameResult
 from haustra.labels.classes import kind_of
 
@@ -44,6 +44,7 @@ class Track:
     """Its best score of late. A polyp has clear moments between poor ones, and a false box seldom does."""
     strong: deque[Hit] = field(default_factory=deque)
     """Its recent boxes over the threshold, until it has a finding."""
+    last: Hit | None = None
     finding: Finding | None = None
     since_frame: int = 0
     """The first frame in which it counts for that finding."""
@@ -158,16 +159,21 @@ class Tracker:
                 track.move(xyxy, score, time_s)
             else:
                 self._tracks.append(track := Track(next(self._track_ids), xyxy, xyxy, time_s, score))
+            track.last = Hit(result, box)
             yield box, track
 
     def _may_go_on(self, track: Track, xyxy: np.ndarray, hit: Hit) -> bool:
-        """After a gap or a jump, a finding with a verdict goes on only with a box that looks like it."""
-        if not track.finding or not self.verdicts.get(track.finding.id):
+        """After a gap, a jump or a cut, a finding goes on only with a box that looks like it."""
+        if not track.finding or not track.last:
             return True
-        if track.seen_s == self._previous_s and ious(track.xyxy[None], xyxy[None]) >= STEADY_IOU:
+        is_steady = track.seen_s == self._previous_s and ious(track.xyxy[None], xyxy[None]) >= STEADY_IOU
+        if is_steady and not is_cut(track.last, hit):
             return True
-        similarity = self._appearances[track.finding].similarity([hit])
-        return similarity >= similarity_needed(0.0, is_reviewed=True)
+        needed = similarity_needed(0.0, is_reviewed=bool(self.verdicts.get(track.finding.id)))
+        return (
+            self._appearances[track.finding].similarity([hit]) >= needed
+            or Appearance(track.last).similarity([hit]) >= needed  # Both may be blurred.
+        )
 
     def _confirm(self, track: Track, hit: Hit) -> None:
         """A track is a polyp once it has been over the threshold for long enough."""

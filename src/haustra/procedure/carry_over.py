@@ -75,7 +75,8 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
     if before.blanks:
         blank_files(new, before.blanks)
         edits += [*before.blanks, events.Blanked(len(before.blanks))]
-    if edits and not (path := review_file(folder, new.procedure.header)).exists():
+    # A file of this name is from an attempt that failed, and so was never reviewed.
+    if (path := review_file(folder, new.procedure.header)).exists() or edits:
         with replacing(path) as draft, closing(EventLog(draft, {})) as review:
             for edit in edits:
                 review.append(edit)

@@ -196,6 +196,7 @@ class Pipeline:
                 )
             self._frame_s, self._time_s = frame.time_s, max(self._time_s, frame.time_s)
         self._frames += 1
+        result = replace(result, threshold=tracker.threshold, _redactor=self._redactor if is_video else None)
         tracks = tracker.update(result) if is_video else tracker.add_still(result)
         size = frame.picture.size * 2
         tracked = tuple(
@@ -204,8 +205,8 @@ class Pipeline:
             )
             for box, each in tracks.items()
         )
-        redactor = self._redactor if is_video else None
-        self.emit(result := replace(result, threshold=tracker.threshold, tracked=tracked, _redactor=redactor))
+        object.__setattr__(result, "tracked", tracked)  # In place: the tracker may keep it as a best view.
+        self.emit(result)
         self._emit_updates()
         return result
 

@@ -6,10 +6,12 @@ in the review's file beside it. Everything else that a person reads is made from
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count, dropwhile, zip_longest
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from haustra.detection.summary import DETECTIONS, SUMMARY, VIDEO, Summary
 from haustra.errors import HaustraError
@@ -107,6 +109,17 @@ def add_edit(record: Record, edit: events.Edit) -> None:
     with closing(EventLog(review_file(record.folder, record.procedure.header), {})) as review:
         review.append(edit)
     record.procedure.apply(edit)
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """For a review or a new analysis. With both at once, verdicts would go to findings that are replaced."""
+    try:
+        lock = FileLock(folder / ".review.lock").acquire(blocking=False)
+    except Timeout:
+        raise HaustraError(f"{folder}: it is being reviewed or analysed. Let that finish first.") from None
+    with lock:
+        yield
 
 
 def review_file(folder: Path, header: events.Header) -> Path:

@@ -61,14 +61,20 @@ class Format:
         return {key: value for key, value in stamped.items() if key not in ("format", "version")}
 
     def write_json(self, path: Path, content: Mapping[str, Any]) -> None:
-        write_text(path, json.dumps(self.stamp(content), indent=1, allow_nan=False) + "\n")
+        write_text(path, self._text(content))
 
     def read_json(self, path: Path) -> dict[str, Any]:
         return self.check(read_json(path), path)
 
     def write(self, path: Path, document: object) -> None:
         """Write a dataclass as JSON."""
-        self.write_json(path, adapter(type(document)).dump_python(document))
+        write_text(path, self.dumps(document))
+
+    def dumps(self, document: object) -> str:
+        return self._text(adapter(type(document)).dump_python(document))
+
+    def _text(self, content: Mapping[str, Any]) -> str:
+        return json.dumps(self.stamp(content), indent=1, allow_nan=False) + "\n"
 
     def read(self, path: Path, kind: type[Document]) -> Document:
         return validated(self.read_json(path), kind, path)

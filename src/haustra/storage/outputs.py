@@ -182,7 +182,10 @@ class Output:
         self._list(kept | new)
 
     def _list(self, files: dict[str, _Written]) -> None:
-        FORMAT.write(self.folder / MANIFEST, _Manifest(dict(sorted(files.items()))))
+        """Call it under the lock. The draft has one name, so the next run replaces what a kill left."""
+        draft = self.folder / f"{MANIFEST}.new"
+        draft.write_text(FORMAT.dumps(_Manifest(dict(sorted(files.items())))), encoding="utf-8")
+        commit(draft, self.folder / MANIFEST)
 
 
 @contextmanager
@@ -219,7 +222,8 @@ def _is_there(path: Path) -> bool:
 def is_abandoned(draft: Path) -> bool:
     with suppress(Timeout, OSError):
         if not (draft / LOCK).exists():
-            return time.time() - draft.stat().st_mtime > STALE_AFTER_S
+            is_claim = draft.name.count("-") > 1  # It gets its lock as it is made, so its run has died.
+            return is_claim or time.time() - draft.stat().st_mtime > STALE_AFTER_S
         with FileLock(draft / LOCK, blocking=False):
             return True
     return False

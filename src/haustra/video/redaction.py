@@ -142,14 +142,16 @@ class Redactor:
         for xyxy in find_text(view.rgb, SIZES[0], band) if band else find_text(view.rgb, next(self._sizes)):
             if cropped(inside, tuple(xyxy)).mean() < 0.05:
                 continue
-            height = xyxy[3] - xyxy[1]
-            grown = xyxy + min(height, 0.05) * np.tile(TEXT_MARGIN, 2) * [-1, -1, 1, 1]
+            height = min(sides := xyxy[2:] - xyxy[:2])
+            margin = TEXT_MARGIN if sides[0] >= sides[1] else TEXT_MARGIN[::-1]
+            grown = xyxy + min(height, 0.05) * np.tile(margin, 2) * [-1, -1, 1, 1]
             in_frame = grown * np.tile(high - low, 2) + np.tile(low, 2)
             same = (line for line in self._lines if np.abs(line.xyxy - in_frame).max() < height / 2)
             if line := next(same, None):
                 line.last_s, line.reads = time_s, line.reads + 1
             else:
                 self._lines.append(_Line(in_frame, time_s, time_s))
+                self._read_s = -math.inf  # Text that moves is read in every frame.
 
     def redact(self, view: View) -> Redacted:
         """The field of view in the middle of the canvas, with all that is known by now taken out."""

@@ -59,7 +59,7 @@ def _regions(rgb: np.ndarray, size: tuple[int, int], band: Band) -> Iterator[tup
     scores = np.bincount(labels.ravel(), probability.ravel()) / np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
     stats[:, cv2.CC_STAT_TOP] += first * STRIDE_PX
     for (left, top, width, height, _), score in zip(stats[1:], scores[1:], strict=True):
-        if score >= LEAST_SCORE and height < TALLEST_LINE * size[1]:
+        if score >= LEAST_SCORE and min(width, height) < TALLEST_LINE * size[1]:
             # The detector marks a line's core. This is how DBNet grows it back.
             margin = 1.6 * width * height / (2 * (width + height)) + 1
             xyxy = np.array([left - margin, top - margin, left + width + margin, top + height + margin])
@@ -68,6 +68,8 @@ def _regions(rgb: np.ndarray, size: tuple[int, int], band: Band) -> Iterator[tup
 
 def _is_text(rgb: np.ndarray, xyxy: np.ndarray, score: float) -> bool:
     line = cropped(rgb, tuple(xyxy))
+    if len(line) > 1.5 * line.shape[1]:  # It may run down the screen.
+        line = cv2.rotate(line, cv2.ROTATE_90_COUNTERCLOCKWISE)
     aspect = line.shape[1] / len(line)
     if score >= SURE_SCORE and (aspect >= 2.5 or len(line) < len(rgb) / 20):
         return (

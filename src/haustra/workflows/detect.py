@@ -11,13 +11,13 @@ from haustra.detection.backends import Backend
 from haustra.detection.boxes import Detections
 from haustra.detection.detector import AnyModel, Detector
 from haustra.detection.summary import REPORT
-from haustra.errors import HaustraError
+from haustra.errors import FileError, HaustraError
 from haustra.procedure.overview import stored_overview
 from haustra.procedure.pipeline import check_scores
 from haustra.procedure.record import is_record
 from haustra.progress import log, progress
 from haustra.runtime.model import SHIPPED
-from haustra.storage.digests import content_digest, digest
+from haustra.storage.digests import digest, file_digest
 from haustra.storage.files import StrPath, existing, listed
 from haustra.video.picture import Frame, Region
 from haustra.video.sources import VIDEO_SUFFIXES, Source, sources_under
@@ -96,7 +96,7 @@ def detect(
         detector, file, model_digest = (
             None,
             "",
-            content_digest([existing(detections), *Path(detections).rglob("*/")]),
+            _named_digest(existing(detections)),
         )
     else:
         detector = model if isinstance(model, Detector) else Detector(model, device)
@@ -132,13 +132,22 @@ def detect(
         )
 
 
+def _named_digest(path: Path) -> str:
+    """In a folder of boxes, the files' names tell the frames."""
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return digest([(str(file.relative_to(path)), file_digest(file)) for file in files if file.is_file()])
+
+
 def _from_file(path: Path, inputs: Sequence[Path], model_digest: str) -> DetectorFor:
     from haustra.detection.external import ExternalDetections
 
     external = ExternalDetections(path)
 
     def detector_for(source: Source) -> Detector:
-        boxes_of = external.for_source(source, inputs)
+        try:
+            boxes_of = external.for_source(source, inputs)
+        except FileError as error:  # The index stores this, and the file's name may be a patient's.
+            raise FileError(Path("--detections"), error.problem, error.remedy, error.place) from None
 
         def find(frame: Frame, _: Region, min_score: float) -> Detections:
             return (boxes := boxes_of(frame))[boxes.scores >= min_score]

@@ -9,7 +9,7 @@ from haustra.errors import HaustraError
 from haustra.pages.record_report import write_report
 from haustra.procedure import exports
 from haustra.procedure.overview import log_bytes, overview_of
-from haustra.procedure.record import BULKY, Record, keep_private, open_record
+from haustra.procedure.record import BULKY, Record, exclusive, keep_private, open_record
 from haustra.storage.files import StrPath, existing
 from haustra.storage.outputs import Output
 from haustra.workflows.archive.index import has_index, index_page, write_index
@@ -94,6 +94,6 @@ def review(folder: StrPath, *, port: int = 0, on_ready: "OnReady | None" = None)
             raise HaustraError(f"{folder}: {console.fault}. Mend that, and review again.")
         return report(folder)
 
-    with listen(port) as listener:
+    with listen(port) as listener, exclusive(existing(folder)):
         console = ReviewConsole(open_record(folder, without=BULKY))
         return show(console, listener, on_ready or open_in_browser, finish)

@@ -70,6 +70,7 @@ def test_a_run_that_is_killed_and_resumed_ends_with_the_very_same_weights(datase
 
 def test_fine_tuning_learns_keeps_classes_and_inherits_terms(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(recipes, "DEFAULT", replace(TINY, size_px=96, learning_rate=4e-3))
+    monkeypatch.setattr(model_file, "LEAST_POLYP_FREE", 0)  # So that it chooses its own threshold.
     trained = haustra.train(replace(dataset, keep_classes=True), tmp_path, steps=60, terms=["Ours: internal"])
     assert trained.validation.ap50 > 0.9
     info = Model(trained.model).info

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from haustra.procedure.events import End, Header
 from haustra.procedure.exports import write_machine_files
 from haustra.procedure.log import read_header
 from haustra.procedure.pipeline import Pipeline, check_one_clock
-from haustra.procedure.record import EVENTS, Record, open_record
+from haustra.procedure.record import EVENTS, Record, exclusive, open_record
 from haustra.procedure.recorder import Recorder
 from haustra.storage.digests import digest
 from haustra.storage.outputs import Output, OutputTakenError
@@ -166,8 +166,9 @@ def _analyse(
             advance(1 / source.frame_count if frame.index < source.frame_count else 0)
             yield frame
 
-    with result_output(folder, job.origin).writing() as draft:
-        is_again = (folder / EVENTS).exists()
+    is_again, output = (folder / EVENTS).exists(), result_output(folder, job.origin)
+    output.check()
+    with exclusive(folder) if is_again else nullcontext(), output.writing() as draft:
         run = digest(job.fingerprint, is_again and read_header(folder / EVENTS).get("run"))
         header = Header(
             job.name, job.origin, True, detector.backend.digest, pipeline.threshold, tracking.delay_s,
@@ -181,5 +182,5 @@ def _analyse(
             pipeline.run(frames(), poses or (), is_video=source.is_video, workers=threads)
             pipeline.emit(End(job.without_paths(source.damage), time_s=round(end_s, 4)))
         write_machine_files(record := Record(draft, recorder.procedure), draft)
-        if is_again or job.earlier:  # Only now, since a review may have gone on meanwhile.
+        if is_again or job.earlier:
             carry_over(open_record(folder if is_again else folder.with_name(job.earlier)), record, folder)
