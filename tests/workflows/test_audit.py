@@ -201,7 +201,7 @@ def test_only_namesakes_show_their_folders_and_never_under_pseudonyms(tmp_path):
         "video": "2025/room/video.mp4",
         "video-2": "2026/room/video.mp4",
     }
-    assert "SMITH" not in (out / "index.html").read_text(encoding="utf-8")
+    assert not any(b"SMITH" in path.read_bytes() for path in out.rglob("*") if path.is_file())
     detect(tmp_path / "in", hidden := tmp_path / "hidden", pseudonyms=tmp_path / "key.csv")
     for folder, secret in ((out, tmp_path.name), (hidden, "room/"), (hidden, "SMITH")):
         assert not any(secret.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())

@@ -1,7 +1,9 @@
 """`haustra detect`."""
 
+import re
 import secrets
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -93,11 +95,7 @@ def detect(
             raise HaustraError(
                 "--detections takes the place of a model. Give it with inputs, and no --model or --device."
             )
-        detector, file, model_digest = (
-            None,
-            "",
-            _named_digest(existing(detections)),
-        )
+        detector, file, model_digest = None, "", _named_digest(existing(detections))
     else:
         detector = model if isinstance(model, Detector) else Detector(model, device)
         file = "" if callable(model) else str(Path(model or SHIPPED).absolute())  # type: ignore[arg-type]
@@ -211,13 +209,16 @@ def _enter(ledger: Ledger, outcomes: Sequence[tuple[Job, Result]], key: Path | N
     ledger.failures = {place: each for place, each in ledger.failures.items() if each.was_there}
     paths = [Path(job.path).resolve() for job, _ in outcomes]
     pseudonyms = pseudonyms_for(paths, key) if key else {}
+    stems = Counter(path.stem.casefold() for path in paths)
     for path, source, (job, result) in zip(paths, distinct_ends(paths), outcomes, strict=True):
         place, source = digest(pseudonyms.get(path, str(path)), bool(job.parts)), "" if key else source
         if result.error:
             ledger.failures[place] = Failure(result.name, source, result.error, path.exists())
         else:
             ledger.failures.pop(place, None)
-            ledger.sources[result.name] = source
+            # A folder may be named for a patient, so it is kept only to tell namesakes apart.
+            if stems[path.stem.casefold()] > 1 or re.fullmatch(rf"{re.escape(path.stem)}-\d+", result.name):
+                ledger.sources[result.name] = source
 
 
 def _brought_up_to_date(result: Result, index: str) -> Result:

@@ -114,7 +114,7 @@ def _entries(
     }
     has_real = not all(each.synthetic for each in overviews.values())
     return [Entry(each.name, shown(each.source), "failed", error=each.error) for each in failures] + [
-        Entry(name, shown(sources[name]), _state(each, name in counted, has_real), each)
+        Entry(name, sources[name], _state(each, name in counted, has_real), each)
         for name, each in overviews.items()
     ]
 

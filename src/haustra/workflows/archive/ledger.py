@@ -38,7 +38,7 @@ class Failure:
 @dataclass
 class Ledger:
     sources: dict[str, str] = field(default_factory=dict)
-    """The end of each input's path, by its result's name."""
+    """For inputs that share a name, the end of each one's path, by its result's name."""
     failures: dict[str, Failure] = field(default_factory=dict)
     """By a digest of the input's path or pseudonym."""
 
