@@ -114,9 +114,7 @@ def measure(folder: Path, blanks: bool) -> None:
                 page.goto(process.stdout.readline())
                 page.wait_for_function(f"() => paints.length && findings.order.length === {FINDINGS}")
                 server, opened_s = psutil.Process(process.pid), time.monotonic() - started
-                print(
-                    f"  opens in {opened_s:.2f} s; the server's CPU time is {sum(server.cpu_times()[:2]):.2f} s"
-                )
+                print(f"  opens in {opened_s:.2f} s; CPU time {sum(server.cpu_times()[:2]):.2f} s")
                 chance, before_s = random.Random(0), sum(server.cpu_times()[:2])
                 seeks_ms = [page.evaluate(SEEK, chance.uniform(0, LENGTH_S - 1)) for _ in range(60)]
                 cpu_ms = 1000 * (sum(server.cpu_times()[:2]) - before_s) / len(seeks_ms)

@@ -70,6 +70,20 @@ def test_a_whole_review_by_keyboard_alone(case, tab):
     assert procedure.cecum_s == 4.9
 
 
+def test_a_field_that_is_wrong_is_refused_and_one_that_is_half_typed_is_kept(case, page):
+    with showing(page, haustra.review, case):
+        press(page, "f")
+        page.keyboard.type("500\n")
+        expect(page.locator("[name=size_mm]")).to_be_focused()
+        press(page, "Escape")
+        shows(page, "#status", "That was not kept")
+        press(page, "ArrowDown", "f")
+        page.keyboard.type("12")
+        page.reload()
+        shows(page, ".entry:nth-of-type(2)", "12 mm")
+    assert [each.polyp.size_mm for each in haustra.open_record(case).procedure.reviewed()] == [None, 12, None]
+
+
 def test_the_link_at_the_end_opens_the_report_after_the_server_has_gone(case, page):
     with showing(page, haustra.review, case):
         assert page.inner_text("#lamps") == ""

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from haustra.console import corrections
@@ -14,7 +15,8 @@ from haustra.console.player import Player
 from haustra.errors import HaustraError, explained
 from haustra.procedure import events
 from haustra.procedure.blanking import finish_blanks, paint
-from haustra.procedure.record import Record, add_edit
+from haustra.procedure.log import EVENT, read_lines
+from haustra.procedure.record import EVENTS, Record, add_edit
 
 PLAYING_S, PAUSED_S = 0.008, 0.1
 EDIT_NAMES = {
@@ -39,7 +41,8 @@ class ReviewConsole(Console):
         self.fault = ""
         """What could not be saved or blanked."""
         self._marks: dict[float, list[list[int]]] = {}
-        self._tips: list[events.StoredTip] = []
+        self._tip_lines: list[bytes] = []
+        self._parsed = lru_cache(64)(EVENT.validate_json)
         self._changed, self._background = threading.Event(), ThreadPoolExecutor(1)
         self._blanked: float | None = None
         self._message = 0, ""
@@ -63,13 +66,12 @@ class ReviewConsole(Console):
             self.keep_typed()
 
     def _load_marks_and_tips(self) -> None:
-        for event in self.record.events("marks", "tip"):
+        if self.procedure.path:  # Of these long lines, only the few that are shown are ever parsed.
+            lines = (line for _, line in read_lines(self.folder / EVENTS, ["tip"]))
+            self._tip_lines = [line for line in lines if b'"tip"' in line and line.endswith(b"}\n")][::3]
+        for event in self.record.events("marks"):
             if isinstance(event, events.StoredMarks):
                 self._marks[round(event.time_s, 2)] = event.boxes
-            elif isinstance(event, events.StoredTip) and not (
-                self._tips and event.time_s - self._tips[-1].time_s < 0.25
-            ):
-                self._tips.append(event)
 
     def _boxes(self, time_s: float) -> list[list[int]]:
         near = (self._marks.get(round(time_s + slip_s, 2)) for slip_s in (0, -1e-4, 1e-4))
@@ -83,13 +85,15 @@ class ReviewConsole(Console):
         return {"saving": self.fault} if self.fault else {}
 
     def tip(self) -> events.StoredTip | None:
-        if not self._tips:
+        if not (lines := self._tip_lines):
             return None
         from haustra.procedure.guidance import LONGEST_GAP_S  # It brings in SciPy.
 
         now_s = self.now_s()
-        tip = self._tips[max(bisect_right(self._tips, now_s, key=lambda tip: tip.time_s) - 1, 0)]
-        return tip if abs(now_s - tip.time_s) < LONGEST_GAP_S else None
+        tip = self._parsed(
+            lines[max(bisect_right(lines, now_s, key=lambda line: self._parsed(line).time_s) - 1, 0)]
+        )
+        return tip if isinstance(tip, events.StoredTip) and abs(now_s - tip.time_s) < LONGEST_GAP_S else None
 
     def setup(self) -> dict[str, Any]:
         return super().setup() | {"picture": self.player.has_video}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from haustra.storage.formats import Format
 
 FORMAT = Format("haustra-procedure", 1)
 EVENT: TypeAdapter[Stored] = TypeAdapter(Annotated[Stored, Field(discriminator="kind")])
+KIND = re.compile(rb'"kind":"([a-z]+)"')
 KINDS = frozenset(event.kind for event in get_args(Stored))
 
 
@@ -49,22 +51,32 @@ def read_header(path: Path) -> dict[str, Any]:
     raise HaustraError(f"{path}: the procedure was stopped before anything was recorded.")
 
 
-def read_events(path: Path, kinds: Container[str] | None = None) -> Iterator[Stored]:
-    """Those of these kinds, or all. A line that was cut off is passed over."""
+def read_lines(path: Path, kinds: Container[str] | None = None) -> Iterator[tuple[int, bytes]]:
+    """The lines that may be events of these kinds, with their numbers. That is far quicker than parsing."""
     with path.open("rb") as file:
         with suppress(ValueError):
             FORMAT.check(json.loads(file.readline()), path)
         for number, line in enumerate(file, start=2):
-            # Most lines are passed over, and finding their kind is far quicker than parsing them.
-            kind = line.partition(b'"kind":"')[2].partition(b'"')[0].decode(errors="replace")
-            if kinds is None or not kind or kind in kinds:
-                try:
-                    event = EVENT.validate_json(line)
-                except ValidationError as error:
-                    if error.errors()[0]["type"] == "json_invalid":
-                        continue
-                    raise HaustraError(
-                        f"{path}, line {number}: it has been altered, and is no event."
-                    ) from None
-                if kinds is None or event.kind in kinds:
-                    yield event
+            kind = KIND.search(line) if kinds is not None else None
+            if kinds is None or not kind or kind[1].decode() in kinds:
+                yield number, line
+
+
+def read_events(path: Path, kinds: Container[str] | None = None, shapes: bool = True) -> Iterator[Stored]:
+    """Those of these kinds, or all. A line that was cut off is passed over.
+
+    Without `shapes`, a `StoredTip` lacks the colon's and the scope's, which are most of its length.
+    """
+    for number, line in read_lines(path, kinds):
+        start, found, rest = line.partition(b',"colon":[')
+        has_shapes = found and not shapes and rest.endswith(b"}\n")
+        try:
+            event = EVENT.validate_json(
+                start + b',"colon":[],"scope":[],"kind":"tip"}' if has_shapes else line
+            )
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "json_invalid":
+                continue
+            raise HaustraError(f"{path}, line {number}: it has been altered, and is no event.") from None
+        if kinds is None or event.kind in kinds:
+            yield event

@@ -86,7 +86,7 @@ def read_record(folder: StrPath, without: Collection[str] = ()) -> Record:
         raise HaustraError(f"{folder}: it holds no {EVENTS} or {SUMMARY}. Give one recording's folder.")
     if (folder / EVENTS).exists():
         header = validated(read_header(folder / EVENTS), events.Header, folder / EVENTS)
-        found = read_events(folder / EVENTS, KINDS - {*without} if without else None)
+        found = read_events(folder / EVENTS, KINDS - {*without} if without else None, shapes=False)
     else:
         header, found = _without_log(folder)
     if (folder / COLON).exists():

@@ -11,7 +11,7 @@ class ColonView {
     this.targets = this.scene.points({ radius: 11, onTop: true, diamond: true });
     this.tip = this.scene.points({ color: "#ffffff", radius: 9, onTop: true });
     const targets = plan.targets.length ? { "◆ target": "#ffc14d", "◆ confirmed": "#3ddc97", "◆ missed": "#ff6b6b" } : {};
-    this.scene.key({ "● tip": "#ffffff", "━ its interval": "#6cb6ff", ...targets });
+    this.scene.key({ "● tip": "#ffffff", "━ 90%": "#6cb6ff", ...targets });
     this.names = plan.targets.map(() => this.scene.label());
     this.drawnAt = -Infinity;
     this.show(null, [], []);

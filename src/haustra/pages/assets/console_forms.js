@@ -11,8 +11,8 @@ function turnToSubject() {
 }
 
 // Enter and Escape leave a field.
-function leave(field) {
-  if (!field.reportValidity()) return;
+function leave(field, key) {
+  if (key === "enter" && !field.reportValidity()) return;
   const [id, judgedId] = [returnTo, findings.chosenId];
   field.blur();
   if (id) findings.pick(id), (findings.judgedId = judgedId);
@@ -58,6 +58,11 @@ function bindForm(form, current, edit) {
   const command = () => edit(Object.fromEntries(fields.map((field) => [field.name, field.checkValidity() ? read(field) : filled[field.name]])), owner);
   form.addEventListener("input", () => send({ kind: "typing", edit: command() }));
   form.addEventListener("change", () => ((filled = command().value), send(command())));
+  form.addEventListener("focusout", ({ target }) => {
+    if (target.checkValidity()) return;
+    say(`That was not kept. ${target.validationMessage}`);
+    target.value = filled[target.name] ?? "";
+  });
   // A list that was used with the mouse lets go, or a pedal's arrow would change it.
   form.addEventListener("change", ({ target }) => usedMouse && target.matches("select") && target.blur());
   onRender.push(() => {

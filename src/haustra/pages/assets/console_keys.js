@@ -84,7 +84,7 @@ function onKey(event) {
   const { target, shiftKey } = event, key = event.key.toLowerCase();
   if (state.stopped || event.isComposing || document.querySelector("dialog[open]")) return;
   if (target.matches("select, input:not([type=range])")) {
-    if (key === "enter" || key === "escape") event.preventDefault(), leave(target);
+    if (key === "enter" || key === "escape") event.preventDefault(), leave(target, key);
     return;
   }
   const isOwnKey = target.matches("button") ? key === "enter" || key === " " : target.matches("input") && /^(arrow|page|home|end)/.test(key);

@@ -106,7 +106,7 @@ class Scene3D {
   }
 
   label({ color = "inherit" } = {}) {
-    const node = this.#text(`color:${color};text-shadow:0 0 3px #000,0 0 3px #000,0 0 3px #000`);
+    const node = this.#text(`color:${color};padding:0 .2em;border-radius:.2em;background:#0d1117b0`);
     const part = { node, visible: true };
     part.show = (visible) => this.redraw(Object.assign(part, { visible }));
     part.set = (point, text = node.textContent) => {
@@ -135,7 +135,7 @@ class Scene3D {
     if (box.isEmpty()) return;
     const size = box.getSize(new THREE.Vector3());
     const aspect = this.element.clientWidth / this.element.clientHeight || 1;
-    const half = 0.62 * Math.max(size.z, size.x / aspect, 50);
+    const half = 0.64 * Math.max(size.z, size.x / aspect, 50);
     box.getCenter(this.controls.target);
     this.camera.position.copy(this.controls.target);
     this.camera.position.y -= size.y / 2 + half / Math.tan((this.camera.fov * Math.PI) / 360);
