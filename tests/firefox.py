@@ -18,6 +18,7 @@ NAMED_KEYS = {
     "Space": " ",
     "Home": "\ue011",
     "ArrowLeft": "\ue012",
+    "ArrowUp": "\ue013",
     "ArrowRight": "\ue014",
     "ArrowDown": "\ue015",
 }

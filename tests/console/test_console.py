@@ -290,6 +290,10 @@ def test_a_full_disk_stops_the_recording_but_not_the_console_and_is_an_error_at_
     assert "Partial" in cli("review", tmp_path / "procedure-1", "--no-browser").stdout
 
 
+def test_the_demos_picture_keeps_up_with_its_clock():
+    assert next(Scene().frames(lambda: 30.0)).time_s == pytest.approx(30, abs=0.2)
+
+
 def test_the_demo_finds_its_polyps_and_warns_of_the_target_that_has_none(tmp_path, page):
     procedure = (reported := haustra.demo(tmp_path, on_ready=None)).procedure
     places = [procedure.place(finding) for finding in reported.summary.findings]

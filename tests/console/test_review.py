@@ -133,7 +133,9 @@ def test_merge_split_add_and_redraw_and_the_undo_of_each(case, tab):
 
     def merge():
         tab.evaluate("() => findings.rows.get(3).click()")
-        press(tab, "g", "Enter")
+        press(tab, "g", "Escape", "g", "ArrowUp")
+        assert tab.evaluate("() => document.activeElement.value") == "4"
+        press(tab, "ArrowDown", "Enter")
 
     def add():
         seek(tab, 7.5)

@@ -1,6 +1,6 @@
 """`haustra demo`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from haustra.workflows.tracking import Guide
 PLAN = Path(__file__).with_name("demo_plan")
 FORMAT, WITHDRAWAL = Format("haustra-demo", 1), "withdrawal.safetensors"
 RATE_HZ = 15
+LATE_S = 0.1
 
 
 class Scene:
@@ -63,13 +64,17 @@ class Scene:
     def poses(self) -> Recording:
         return self.recording.frames(self._time_s >= 0)
 
-    def frames(self) -> Iterator[Frame]:
-        def render(index: int) -> Frame:
+    def frames(self, now_s: Callable[[], float] = lambda: 0.0) -> Iterator[Frame]:
+        """A frame whose time has passed is not drawn, or on a slow computer it would lag behind the tip."""
+
+        def render(index: int) -> Frame | None:
+            if index / RATE_HZ < now_s() - LATE_S:
+                return None
             arc_mm = float(np.interp(index / RATE_HZ, self._time_s, self._arc_mm))
             gaze = wandering_gaze(arc_mm, index / RATE_HZ, self.polyps)
             return Frame(index, index / RATE_HZ, RgbPicture(self._camera.render(gaze)))
 
-        return map_ahead(render, range(int(self.duration_s * RATE_HZ)), workers=1)
+        return filter(None, map_ahead(render, range(int(self.duration_s * RATE_HZ)), workers=1))
 
 
 def demo(out: StrPath = "results", *, port: int = 0, on_ready: OnReady | None = open_in_browser) -> Reported:
@@ -85,7 +90,10 @@ def demo(out: StrPath = "results", *, port: int = 0, on_ready: OnReady | None = 
         pipeline, recorder = start_procedure(Path(out), "demo", Detector(), scene.guide(), synthetic=True)
         recorder(Cecum(True))
         if listener and on_ready:
-            feeds = (lambda live: live.paced(scene.frames()), lambda live: live.paced(scene.poses()))
+            feeds = (
+                lambda live: live.paced(scene.frames(live.now_s)),
+                lambda live: live.paced(scene.poses()),
+            )
             console = LiveConsole(pipeline, recorder, *feeds)
             return show(console, listener, on_ready, lambda: finish_procedure(recorder))
         with progress("Simulated withdrawal", scene.duration_s * RATE_HZ) as advance, pipeline:

@@ -134,7 +134,9 @@ Object.assign(actions, {
     list.replaceChildren(...others.map((other) => new Option(`${other}, at ${findings.rows.get(other).querySelector(".about").textContent}`, other)));
     list.selectedIndex = Math.max(others.indexOf(order[order.indexOf(id) - 1]), 0);
     list.oninput = () => $("merging").querySelectorAll("img").forEach((image, side) => (image.src = findings.image(side ? entries.get(+list.value) : chosen)));
-    list.onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), $("merging").close("merge"));
+    list.onkeydown = (event) => {
+      if (event.key === "Enter") event.preventDefault(), $("merging").close("merge");
+    };
     list.oninput();
     ask($("merging"), `Merge finding ${id}`, (answer) => answer && send({ kind: "merge", id, into: +list.value }));
   },
