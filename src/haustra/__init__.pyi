@@ -24,7 +24,9 @@ from .navigation.navigator import Navigator as Navigator
 from .navigation.plan import Plan as Plan
 from .procedure.details import Details as Details
 from .procedure.details import Polyp as Polyp
+from .procedure.events import BestView as BestView
 from .procedure.events import Cecum as Cecum
+from .procedure.events import Corrections as Corrections
 from .procedure.events import EarlierReview as EarlierReview
 from .procedure.events import End as End
 from .procedure.events import Header as Header

@@ -109,7 +109,7 @@ def test_any_edits_keep_every_moment_and_can_all_be_undone(steps):
                 Merge(one.id, other.id),
                 events.Add(procedure.free_id, view),
                 events.Redraw(one.id, view),
-                events.Split(one.id, procedure.free_id, view, 0.5, time_s=cut_s),
+                events.SplitFinding(one.id, procedure.free_id, view, 0.5, time_s=cut_s),
             )[kind]
         )
         times = [end - start for each in procedure.reviewed() for start, end in each.finding.appearances]

@@ -34,7 +34,7 @@ def draw(record: Record, player: Player, command: Draw) -> events.Add | events.R
     return (events.Redraw if command.id else events.Add)(finding_id, view)
 
 
-def cut(record: Record, player: Player, command: Cut) -> events.Split:
+def cut(record: Record, player: Player, command: Cut) -> events.SplitFinding:
     """The new half's best view is the machine's highest score in it."""
     procedure, one, at_s = record.procedure, _finding(record, command.id), round(command.at_s, 4)
     finding = one.finding
@@ -56,7 +56,7 @@ def cut(record: Record, player: Player, command: Cut) -> events.Split:
         box = ()
     view = _view(record, player, procedure.free_id, time_s, box)
     view = replace(view, frame=frame, time_s=time_s, xyxy=xyxy)
-    return events.Split(finding.id, procedure.free_id, view, score, time_s=at_s)
+    return events.SplitFinding(finding.id, procedure.free_id, view, score, time_s=at_s)
 
 
 def merge(record: Record, command: events.Merge) -> events.Merge:

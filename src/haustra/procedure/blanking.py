@@ -94,7 +94,7 @@ def _moments(record: Record) -> dict[Path, tuple[int, float]]:
             moments[path] = finding.best_frame, finding.best_s
     for review in folder.glob("review*.jsonl"):
         for event in read_events(review):
-            view = event.view if isinstance(event, events.Add | events.Redraw | events.Split) else None
+            view = event.view if isinstance(event, events.Add | events.Redraw | events.SplitFinding) else None
             if isinstance(event, events.EarlierReview):
                 moments[folder / event.image] = event.finding.best_frame, event.finding.best_s
                 view = event.corrections.view

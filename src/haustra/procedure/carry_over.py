@@ -51,7 +51,7 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
     tracks = _tracks([part for each in reviewed for part in parts(each)], new)
     _split_again(list(zip(reviewed, images, strict=True)), tracks, new, make)
     for edit in edits:
-        if isinstance(edit, events.Split):
+        if isinstance(edit, events.SplitFinding):
             write_marked(folder, edit.view, edit.new_id, before.header.synthetic)
     fitting = [_fitting(each, tracks, new) for each in reviewed]
     matches = [ids[0] if ids else 0 for ids in fitting]
@@ -126,7 +126,9 @@ def _split_again(
                 seen, image = first if whole.finding.best_s >= cut_s else second
                 view = events.BestView(seen.best_frame, seen.best_s, seen.best_xyxy, seen.picture_xyxy, image)
                 make(
-                    events.Split(whole.finding.id, new.procedure.free_id, view, seen.confidence, time_s=cut_s)
+                    events.SplitFinding(
+                        whole.finding.id, new.procedure.free_id, view, seen.confidence, time_s=cut_s
+                    )
                 )
 
 

@@ -186,30 +186,43 @@ class StoredTip(Timed):
 
 @dataclass(frozen=True)
 class BestView:
-    """A finding's best view, as a person chose it. `Finding` explains the boxes."""
+    """A finding's best view, as a person chose it.
+
+    Attributes:
+        frame: Its frame in the input, at `time_s`.
+        xyxy: The box in that frame's pixels. Empty if the record does not tell how its images lie in them.
+        picture_xyxy: The box in `image`, which is a path in the record's folder.
+        is_plain: False if it comes from a video that has marks drawn on this frame.
+        file: The image file that the frame came from, if any.
+    """
 
     frame: int
     time_s: float
     xyxy: tuple[float, ...]
-    """Empty if nothing in the record tells how its images lie in the input's frames."""
     picture_xyxy: tuple[float, ...]
     image: Annotated[str, Field(pattern=r"^reviewed/[0-9a-f]+\.jpg$")]
     is_plain: bool = True
-    """False if it comes from a video that has marks drawn on this frame."""
     file: str = ""
 
     @property
     def marked_image(self) -> str:
+        """The same image with the box drawn on it."""
         return self.image.replace(".jpg", "-marked.jpg")
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """How a person has changed a finding."""
+    """How a person has changed a finding.
+
+    Attributes:
+        view: The best view that they chose, or None if it is the machine's.
+        parts: What it was before a merge or a new box.
+        is_added: Whether the machine missed it.
+        is_split: Whether it is half of a finding that they split.
+    """
 
     view: BestView | None = None
     parts: tuple[Finding, ...] = ()
-    """What it was before a merge or a new box."""
     is_added: bool = False
     is_split: bool = False
 
@@ -242,7 +255,7 @@ class Merge(Timed):
 
 
 @dataclass(frozen=True)
-class Split(Timed):
+class SplitFinding(Timed):
     """A person said that the finding `id` is another polyp from `time_s` on.
 
     The half without its best view becomes the finding `new_id`, with `view` and `confidence`.
@@ -308,7 +321,16 @@ class EarlierReview(Timed):
 
 
 Decision = (
-    Verdict | Note | Cecum | PolypFields | ProcedureFields | Add | Redraw | Merge | Split | EarlierReview
+    Verdict
+    | Note
+    | Cecum
+    | PolypFields
+    | ProcedureFields
+    | Add
+    | Redraw
+    | Merge
+    | SplitFinding
+    | EarlierReview
 )
 Edit = Decision | Undo | Blank | Blanked
 """What a person decided."""

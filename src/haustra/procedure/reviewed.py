@@ -100,7 +100,7 @@ def merged(kept: ReviewedFinding, other: ReviewedFinding) -> ReviewedFinding:
     )
 
 
-def split(one: ReviewedFinding, edit: events.Split) -> tuple[ReviewedFinding, ReviewedFinding]:
+def split(one: ReviewedFinding, edit: events.SplitFinding) -> tuple[ReviewedFinding, ReviewedFinding]:
     """The half with the best view keeps all that was said. The other is a new finding, yet to be reviewed."""
     finding, cut_s = one.finding, edit.time_s
 

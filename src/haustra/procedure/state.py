@@ -122,7 +122,7 @@ class Procedure:
                 findings[event.id] = redrawn(findings[event.id], event.view)
             case events.Merge() if len({event.id, event.into} & findings.keys()) == 2:
                 findings[event.into] = merged(findings[event.into], findings.pop(event.id))
-            case events.Split() if event.id in findings:
+            case events.SplitFinding() if event.id in findings:
                 findings[event.id], findings[event.new_id] = split(findings[event.id], event)
             case events.EarlierReview():
                 self._take_over(event)
