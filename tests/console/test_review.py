@@ -128,7 +128,7 @@ def test_merge_split_add_and_redraw_and_the_undo_of_each(case, tab):
 
     def split():
         tab.evaluate("() => findings.rows.get(1).click()")
-        seek(tab, 2)
+        seek(tab, 2.5)
         press(tab, "s")
 
     def merge():
@@ -160,7 +160,7 @@ def test_merge_split_add_and_redraw_and_the_undo_of_each(case, tab):
         undo_and_do_again(redraw, (1, 4, 2, 5), "the box of 1")
         press(tab, "Enter")
     table = [(row["id"], row["first_s"], row["verdict"]) for row in rows(case / "findings.csv")]
-    assert table == [("1", "1.0", "confirmed"), ("2", "5.0", ""), ("4", "2.0", ""), ("5", "7.5", "confirmed")]
+    assert table == [("1", "1.0", "confirmed"), ("2", "5.0", ""), ("4", "2.5", ""), ("5", "7.5", "confirmed")]
     redrawn, added = sorted(
         (image.xyxy[0].tolist() for image in read_labels(case / "labels/labels.json").images), reverse=True
     )

@@ -12,7 +12,16 @@ from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult, TrackedBox
 from haustra.detection.tracker import Tracker
 from haustra.errors import HaustraError
-from haustra.procedure.events import Edit, End, Health, Sensitivity, Verdict
+from haustra.procedure.events import (
+    Cecum,
+    End,
+    Health,
+    Note,
+    PolypFields,
+    ProcedureFields,
+    Sensitivity,
+    Verdict,
+)
 from haustra.video.field_of_view import FieldOfViewFinder, find_field_of_view
 from haustra.video.picture import Frame, ImageLike
 from haustra.video.redaction import Redactor
@@ -55,7 +64,19 @@ class FindingUpdate:
     best: FrameResult | None
 
 
-Event = FrameResult | FindingUpdate | PoseResult | Edit | Sensitivity | Health | End
+Event = (
+    FrameResult
+    | FindingUpdate
+    | PoseResult
+    | Verdict
+    | Note
+    | Cecum
+    | PolypFields
+    | ProcedureFields
+    | Sensitivity
+    | Health
+    | End
+)
 Sink = Callable[[Event], object]
 
 
