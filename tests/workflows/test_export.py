@@ -10,7 +10,7 @@ from PIL import Image
 import haustra
 from haustra import Verdict
 from haustra.labels.read import read_labels
-from haustra.procedure.events import Add, BestView, Blank, Merge, Redraw, Split
+from haustra.procedure.events import Add, BestView, Blank, Merge, Redraw, SplitFinding
 from haustra.procedure.log import EventLog
 from haustra.procedure.record import review_file
 from haustra.workflows.live import start_procedure
@@ -97,7 +97,7 @@ def test_corrections_come_out_as_they_were_made(exported, tmp_path):
 
 
 def test_the_halves_of_a_split_go_out_each_with_its_own_verdict(exported):
-    edits = Merge(2, 1), Merge(3, 1), Verdict(1, "confirmed"), Split(1, 4, view(8.2), 0.8, time_s=5)
+    edits = Merge(2, 1), Merge(3, 1), Verdict(1, "confirmed"), SplitFinding(1, 4, view(8.2), 0.8, time_s=5)
     assert exported(*edits, reviewed=True) == {1: 1, 4: "It is not reviewed."}
     assert exported(Verdict(4, "dismissed")) == {1: 1, 4: 0}
 
