@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult, TrackedBox
 from haustra.detection.summary import VIDEO as ANNOTATED_VIDEO
 from haustra.errors import one_line
 from haustra.procedure import events
-from haustra.procedure.gallery import annotated, write_best_view
+from haustra.procedure.finding_writer import FindingWriter
+from haustra.procedure.gallery import annotated
 from haustra.procedure.log import EventLog
 from haustra.procedure.pipeline import Event, FindingUpdate, PoseResult
 from haustra.procedure.record import COLON, EVENTS, PLAIN_VIDEO, keep_private, review_file
 from haustra.procedure.state import Procedure
 from haustra.procedure.view_state import ViewMonitor
 from haustra.progress import log
-from haustra.video.redaction import CANVAS, HOLD_S, Redacted, Redactor, View, redact_still, shows_endoscopy
+from haustra.video.redaction import CANVAS, HOLD_S, Redacted, Redactor, View, shows_endoscopy
 from haustra.video.writer import writing_video
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 MOST_HELD_FRAMES = 96  # Bounds memory at very high frame rates.
 TICK_S = 0.5
-LIVE_SAVE_EVERY_S = 0.5
-ENDED_AFTER_S = 3.0  # Out of view for this long, a finding in a file is saved.
 SAVE_TIP_EVERY_S = 0.095
 SHAPE_POINTS = 60
 
@@ -76,9 +74,7 @@ class Recorder:
         """Live, it gets each frame's time, its image as far as that is redacted by now, and its marks."""
         self._files, self._redactor, self._held = ExitStack(), Redactor(), deque[_Held]()
         self._monitor = ViewMonitor(self._store, live)
-        self._unsaved: dict[int, Finding] = {}
-        self._unsaved_views: dict[int, tuple[Redacted | FrameResult, np.ndarray]] = {}
-        self._saved_s: dict[int, float] = {}
+        self._findings = FindingWriter(folder, header, live)
         self._tick = events.Tick(0, has_endoscopy=not header.video)
         self._frames = self._hidden_frames = 0
         self._tip_s = -math.inf
@@ -170,7 +166,7 @@ class Recorder:
         # What waited goes first: this frame's findings are yet to come, and may reach back to the one before.
         while self._is_due(frame.time_s):
             self._release(self._held.popleft())
-        self._save_findings(frame.time_s if self.header.is_video else math.inf)
+        self._save_findings(frame.time_s)
         tracked = {each.box: each for each in result.tracked or ()}
         time_s = round(frame.time_s, 4)
         is_sample = self.header.is_video and with_image and self._monitor.wants(time_s)
@@ -206,7 +202,7 @@ class Recorder:
             self._store(events.StoredMarks(marks, time_s=round(result.frame.time_s, 4)))
 
     def _update(self, update: FindingUpdate) -> None:
-        finding = self._unsaved[update.finding.id] = update.finding
+        self._findings.update(finding := update.finding)
         best = update.best and (update.best, np.array(finding.best_xyxy))
         for held in reversed(self._held):
             if best and held.boxes.frame == finding.best_frame:
@@ -215,7 +211,7 @@ class Recorder:
                 if each.track == update.track and not each.finding and held.boxes.frame >= update.since_frame:
                     held.tracked[box] = replace(each, finding=finding.id)
         if best:
-            self._unsaved_views[finding.id] = best
+            self._findings.set_view(finding.id, best)
         if self.is_live:
             self._save_findings(finding.last_s)
 
@@ -230,7 +226,9 @@ class Recorder:
             self._monitor.add(held.sample, not image.is_hidden if image else None)
         for finding_id, (result, xyxy) in held.best_of.items():
             # The gallery gets the video's own image, so the two cannot disagree.
-            self._unsaved_views[finding_id] = replace(image, rgb=image.rgb.copy()) if image else result, xyxy
+            self._findings.set_view(
+                finding_id, (replace(image, rgb=image.rgb.copy()) if image else result, xyxy)
+            )
         if image and self._write_frame:
             self._hidden_frames += image.is_hidden
             if not self.is_live:
@@ -245,46 +243,21 @@ class Recorder:
                     self._write_frame(image.rgb, held.boxes.time_s)
 
     def _save_findings(self, now_s: float) -> None:
-        """Live, twice a second. From a file, once a finding has left the view."""
-        saved, stills = self.procedure.findings, dict[FrameResult, Redacted]()
-        for finding_id in sorted(self._unsaved.keys() | self._unsaved_views.keys()):
-            finding = self._unsaved.get(finding_id) or saved[finding_id].finding
-            if self.is_live:
-                due_s = self._saved_s.get(finding_id, -math.inf) + LIVE_SAVE_EVERY_S
-            else:
-                due_s = finding.last_s + ENDED_AFTER_S
-            if now_s < due_s:
-                continue
-            self._saved_s[finding_id] = now_s
-            self._unsaved.pop(finding_id, None)
-            picture_xyxy = saved[finding_id].finding.picture_xyxy if finding_id in saved else ()
-            if (best := self._unsaved_views.pop(finding_id, None)) and not self.fault:
-                image, xyxy = best
-                if isinstance(image, FrameResult):
-                    still = stills.get(image) or redact_still(image.frame, image.field_of_view)
-                    image = stills.setdefault(image, still)
-                with self._guarded():
-                    picture_xyxy = write_best_view(
-                        self.folder, finding_id, image, xyxy, self.header.synthetic
-                    )
-                    if self.is_live:
-                        keep_private(self.folder)
-            self._store(
-                events.StoredFinding(
-                    replace(
-                        finding, picture_xyxy=picture_xyxy, file=self._aliases.get(finding.file, finding.file)
-                    ),
-                    time_s=finding.last_s,
-                )
-            )
+        if not (due := self._findings.due(now_s)):
+            return
+        if not self.fault:
+            with self._guarded():
+                self._findings.write_views(due)
+                if self.is_live:
+                    keep_private(self.folder)
+        for finding in self._findings.take(due):
+            named = replace(finding, file=self._aliases.get(finding.file, finding.file))
+            self._store(events.StoredFinding(named, time_s=finding.last_s))
 
     def _store_poses(self, result: PoseResult) -> None:
         poses, fix, time_s = result.poses, result.fix, round(result.poses.time_s, 4)
         reference = poses.tracker_from_reference
-        matrices = (
-            poses.position_mm.round(4).tolist(),
-            poses.direction.round(5).tolist(),
-        )  # NaN is stored as null.
+        matrices = poses.position_mm.round(4).tolist(), poses.direction.round(5).tolist()
         self._store(
             events.StoredPoses(
                 *matrices, None if reference is None else reference.round(5).tolist(), time_s=time_s
