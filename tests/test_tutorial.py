@@ -23,5 +23,5 @@ def test_the_tutorials_commands_run_as_written(tmp_path, cli):
         printed[name] = cli(name, *options, *["--steps", "2"] * (name == "train"), cwd=tmp_path).stdout
     assert list(printed) == ["check", "train", "evaluate", "detect"]
     assert re.search(r"your model +shipped model", printed["train"])
-    assert "This system minus the compared one" in printed["evaluate"]
+    assert "model.onnx minus shipped" in printed["evaluate"]
     assert (tmp_path / "results/case-1/report.html").exists()
