@@ -17,7 +17,7 @@ ONE_CORE = "taskset -c 0 {python}"
 BENCHMARKS = {
     "accuracy": "{python} accuracy.py {data}",
     "validation": "{python} validation.py {data} ../src/haustra/runtime/polyps.onnx",
-    "redaction": "{python} redaction.py {data} --photos /usr/share",
+    "redaction": "{python} redaction.py {data}",
     "reidentification": "{python} reidentification.py {data}/video-test.json",
     "tracking": "{python} tracking.py {data}/video-test.json",
     "detect": "{python} detect.py {data} {work} --peer {peer}",

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from haustra.labels.read import read_labels
 from haustra.video.field_of_view import FieldOfViewFinder, find_field_of_view
 from haustra.video.images import read_image
 from haustra.video.picture import Frame, fitted, scaled
@@ -100,6 +101,18 @@ def main() -> None:
     print(
         f"Of {options.trials} planted names, Tesseract reads", *counts, "(unredacted, in video, as a still)"
     )
+
+    touched, stills = 0, read_labels(options.data / "stills-val.json").images
+    for image in stills:
+        view = (redactor := Redactor()).look(
+            frame := Frame(0, 0, image.path), find_field_of_view(frame.picture)
+        )
+        changed = (redactor.redact_whole(view, frame.rgb) != frame.rgb).any(axis=2) & (
+            frame.rgb.max(axis=2) > 60
+        )
+        boxes = (changed[top:bottom, left:right] for left, top, right, bottom in image.xyxy.astype(int))
+        touched += any(box.mean() > 0.02 for box in boxes)
+    print(f"In {touched} of {len(stills)} real stills, over 2% of a polyp's box is taken out")
 
     if options.photos:
         hidden = []

@@ -166,6 +166,12 @@ def test_a_tracker_alone_guides_and_its_loss_shows_and_the_page_fits(tmp_path, p
         expect(page.locator("#alarm")).to_be_hidden()
 
 
+def test_a_procedure_with_no_picture_at_all_is_partial(tmp_path):
+    with console(tmp_path, lambda live: ()) as (screen, _):
+        wait_until(lambda: screen.procedure.end)
+    assert haustra.report(screen.folder).summary.damage == "No picture ever arrived."
+
+
 def test_only_the_consoles_own_page_is_answered(theatre):
     parts = urlsplit(theatre.address)
 

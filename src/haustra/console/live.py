@@ -92,8 +92,17 @@ class LiveConsole(Console):
             for thread in (*sources, detecting):
                 thread.join(3)
             self.keep_typed()
-            self.pipeline.emit(End(" ".join([self.damage, *self._errors[:1]]).strip(), time_s=end_s))
+            self.pipeline.emit(End(self._losses(), time_s=end_s))
             recording.join()
+
+    def _losses(self) -> str:
+        """An error's own words are left to the terminal, since they may hold a path."""
+        losses = {
+            self.damage: True,
+            "An error cost some frames or poses.": self._errors,
+            "No picture ever arrived.": self._video and not self.received,
+        }
+        return " ".join(loss for loss, happened in losses.items() if happened).strip()
 
     def _thread(self, work: Callable[[], None]) -> threading.Thread:
         thread = threading.Thread(target=self._attempt, args=[work], daemon=True)

@@ -29,6 +29,7 @@ READ_EVERY_S = 0.36
 # Text is lost against glare for a while, so a place where it was read several times stays masked for longer.
 STEADY_READS, KEEP_STEADY_S, KEEP_S = 3, 10.0, 0.75
 TEXT_MARGIN = (0.8, 0.15)  # In the line's heights: a faint letter at its end may have been missed.
+LONE_LETTER = 0.06  # Of the field: a square mark that is smaller holds one letter.
 NOTICE = "Hidden: not a view of the colon"
 
 
@@ -65,6 +66,8 @@ class _Line:
     """As fractions of the frame."""
     first_s: float
     last_s: float
+    reads_needed: int
+    """A lone letter is no name, and a glint often passes for one. So it must be read in two frames."""
     reads: int = 1
 
     @property
@@ -144,13 +147,14 @@ class Redactor:
                 continue
             height = min(sides := xyxy[2:] - xyxy[:2])
             margin = TEXT_MARGIN if sides[0] >= sides[1] else TEXT_MARGIN[::-1]
+            is_lone = bool(max(sides) < min(1.5 * height, LONE_LETTER))
             grown = xyxy + min(height, 0.05) * np.tile(margin, 2) * [-1, -1, 1, 1]
             in_frame = grown * np.tile(high - low, 2) + np.tile(low, 2)
             same = (line for line in self._lines if np.abs(line.xyxy - in_frame).max() < height / 2)
             if line := next(same, None):
                 line.last_s, line.reads = time_s, line.reads + 1
             else:
-                self._lines.append(_Line(in_frame, time_s, time_s))
+                self._lines.append(_Line(in_frame, time_s, time_s, 1 + is_lone))
                 self._read_s = -math.inf  # Text that moves is read in every frame.
 
     def redact(self, view: View) -> Redacted:
@@ -177,7 +181,7 @@ class Redactor:
         cv2.copyTo(rgb, inside, target)
         low, high = np.reshape(region, (2, 2))
         for line in self._lines:
-            if line.first_s - HOLD_S <= view.time_s <= line.until_s:
+            if line.reads >= line.reads_needed and line.first_s - HOLD_S <= view.time_s <= line.until_s:
                 box = tuple(((line.xyxy - np.tile(low, 2)) / np.tile(high - low, 2)).clip(0, 1))
                 flat = np.full_like(cropped(rgb, box), cv2.mean(cropped(rgb, box))[:3])
                 cv2.copyTo(flat, cropped(inside, box), cropped(target, box))
