@@ -1,6 +1,6 @@
 """Redaction on real clips: what it takes out where there is no text, and what Tesseract reads where there is.
 
-python benchmarks/redaction.py DATA [--trials 60] [--photos FOLDER]
+python benchmarks/redaction.py DATA [--trials 80] [--photos FOLDER]
 """
 
 import argparse
@@ -73,8 +73,8 @@ def planted(clips: list[list[Frame]], random: np.random.Generator) -> tuple[list
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--trials", type=int, default=60)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--trials", type=int, default=80)
+    parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--photos", type=Path, help="a tree of ordinary JPEG photographs")
     options = parser.parse_args()
     random = np.random.default_rng(options.seed)
