@@ -16,7 +16,9 @@ HERE = Path(__file__).resolve().parent
 ONE_CORE = "taskset -c 0 {python}"
 BENCHMARKS = {
     "accuracy": "{python} accuracy.py {data}",
-    "validation": "{python} validation.py {data} ../src/haustra/runtime/polyps.onnx",
+    "folds": "{python} ../tools/fold_video_val.py {data} {work}",
+    "validation": "{python} validation.py {work}/video-held-out.json {data}/stills-val.json"
+    " ../src/haustra/runtime/polyps.onnx",
     "redaction": "{python} redaction.py {data}",
     "reidentification": "{python} reidentification.py {data}/video-test.json",
     "tracking": "{python} tracking.py {data}/video-test.json",
@@ -30,7 +32,7 @@ BENCHMARKS = {
         f"training-{part}": f"{python} training.py {part} {{data}} {{work}} --peer {{peer}}"
         for python, parts in (
             ("{python}", ("speed", "tuning")),
-            (ONE_CORE, ("race", "centre", "why", "paper")),
+            (ONE_CORE, ("centre", "why", "paper")),
         )
         for part in parts
     },

@@ -20,7 +20,7 @@ import haustra
 def decoding_rate(video: Path) -> float:
     started = time.perf_counter()
     with av.open(str(video)) as file:
-        file.streams.video[0].thread_type = "AUTO"
+        file.streams.video[0].cctx.thread_type = "AUTO"
         return sum(1 for _ in file.decode(video=0)) / (time.perf_counter() - started)
 
 

@@ -3,7 +3,6 @@
 python -m venv ../peer && ../peer/bin/pip install ultralytics openvino
 """
 
-import json
 import os
 import sys
 import time
@@ -47,20 +46,6 @@ def train(dataset: str, size: str, threads: str) -> None:
     )
 
 
-def learn(dataset: str, size: str, threads: str, minutes: str, *pictures: str) -> None:
-    """Trains for this long, and writes each picture's boxes to `found.json`, as shares of it."""
-    time.time = time.process_time  # Other work on the machine then costs it nothing.
-    model = YOLO("yolo26n.yaml")
-    model.add_callback("on_train_batch_start", lambda trainer: torch.set_num_threads(int(threads)))
-    options = {"imgsz": int(size), "device": "cpu", "plots": False, "project": Path.cwd()}
-    model.train(data=dataset, time=float(minutes) / 60, batch=16, nbs=16, val=False, **options)
-    found = {}
-    for folder in pictures:
-        for result in model.predict(folder, conf=0.001, stream=True, verbose=False, **options):
-            found[result.path] = [result.boxes.xyxyn.tolist(), result.boxes.conf.tolist()]
-    Path("found.json").write_text(json.dumps(found))
-
-
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    {"detect": detect, "train": train, "learn": learn}[sys.argv[2]](*sys.argv[3:])
+    {"detect": detect, "train": train}[sys.argv[2]](*sys.argv[3:])

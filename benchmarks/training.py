@@ -1,10 +1,9 @@
-"""Training: its speed, a race with the peer, fine-tuning, a left-out centre, the paper's recipe.
+"""Training: its speed, fine-tuning, a left-out centre, the paper's recipe.
 
-python benchmarks/training.py {speed,race,tuning,centre,why,paper} DATA WORK [--peer ../peer/bin/python]
+python benchmarks/training.py {speed,tuning,centre,why,paper} DATA WORK [--peer ../peer/bin/python]
 """
 
 import argparse
-import json
 import logging
 import tempfile
 import time
@@ -16,8 +15,6 @@ import torch
 from torch.nn.utils import get_total_norm
 from workload import HAUSTRA, PEER, recording, run
 
-from haustra.detection.boxes import Detections
-from haustra.evaluation.matching import Matches
 from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels
@@ -44,7 +41,7 @@ def dataset(data: Path, images: tuple, side_px: int = 320) -> TrainingSamples:
     return TrainingSamples(still_samples(images, CLASSES, side_px), *draw_clips(footage, side_px))
 
 
-def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> list[Path]:
+def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> None:
     """The peer gets the very pictures that we do: cropped to the field of view, and small."""
     paths = [scratch / "images" / name / f"{number}.jpg" for number in range(len(samples))]
     for kind in ("images", "labels"):
@@ -58,7 +55,6 @@ def as_yolo(samples: list[Sample], scratch: Path, name: str = "train") -> list[P
     )
     if name == "train":
         as_yolo(samples[:16], scratch, "few")  # It insists on validating.
-    return paths
 
 
 def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
@@ -78,43 +74,6 @@ def speed(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
             run([peer, PEER, scratch, "train", "set.yaml", 256, torch.get_num_threads()]).output.split()[-1]
         )
         print(f"YOLO26n at 256 px: {theirs:.0f} images a second; ours is {ours / theirs:.1f}x")
-
-
-def race(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
-    """Ours for 2,000 steps, then the peer for as long as that took. Both are scored by our code."""
-    training = dataset(data, stills(data))
-    tests = {
-        name: still_samples(stills(data, name), CLASSES, 320)
-        for name in ("kvasir-test", "clinicdb-test", "video-test")
-    }
-    started = time.process_time()  # Run it on one core: this is then the wall time of an idle machine.
-    trainer = fit(Run(recipes.DEFAULT, training, CLASSES, 2000, 0), scratch)
-    minutes = (time.process_time() - started) / 60
-    print(f"{minutes:.1f} minutes each")
-    for name, samples in tests.items():
-        print(f"ours, {name}: AP50 {trainer.validate(samples).average_precision():.3f}", flush=True)
-    as_yolo(training.stills, scratch)
-    paths = {name: as_yolo(samples, scratch, name) for name, samples in tests.items()}
-    run(
-        [
-            peer,
-            PEER,
-            scratch,
-            "learn",
-            "set.yaml",
-            256,
-            1,
-            minutes,
-            *(each[0].parent for each in paths.values()),
-        ]
-    )
-    boxes = json.loads((scratch / "found.json").read_text())
-    for name, samples in tests.items():
-        pairs = (boxes[str(path)] for path in paths[name])
-        found = [
-            Detections(np.reshape(xyxy, (-1, 4)), np.array(s), np.zeros(len(s), int)) for xyxy, s in pairs
-        ]
-        print(f"YOLO26n, {name}: AP50 {Matches.of([s.xyxy for s in samples], found).average_precision():.3f}")
 
 
 def tuning(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
@@ -197,7 +156,7 @@ def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, race, tuning, centre, why, paper)}
+    parts = {part.__name__: part for part in (speed, tuning, centre, why, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

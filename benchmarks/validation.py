@@ -2,7 +2,7 @@
 
 The video is so short that a turn alone can move its AP50 by 0.08, which is more than most changes do.
 
-python benchmarks/validation.py DATA MODEL...
+python benchmarks/validation.py VIDEO_LABELS STILL_LABELS MODEL...
 """
 
 import sys
@@ -31,10 +31,10 @@ def turned(model: Model, samples: list[Sample]) -> Matches:
     return Matches.of(truths, found)
 
 
-def main(data: str, *models: str) -> None:
+def main(video_labels: str, still_labels: str, *models: str) -> None:
     splits = [
-        still_samples(read_labels(Path(data, f"{name}.json")).images, ("polyp",), 320)
-        for name in ("video-val", "stills-val")
+        still_samples(read_labels(Path(labels)).images, ("polyp",), 320)
+        for labels in (video_labels, still_labels)
     ]
     for path in models:
         model = Model(Path(path), threads=cores())
