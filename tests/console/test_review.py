@@ -229,3 +229,15 @@ def test_everything_fits(case, page, window):
             .filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.id || e.tagName)""")
         assert cut_off == []
         assert page.evaluate("() => $('findings').clientHeight / findings.rows.get(1).offsetHeight") > 8
+
+
+def test_a_key_that_comes_as_a_dialog_closes_is_a_command(case, tab):
+    """The browser leaves the focus in the closed dialog until it next draws, which a busy machine puts off."""
+    with showing(tab, haustra.review, case):
+        press(tab, "g")
+        tab.evaluate("""() => {
+            const list = document.activeElement;
+            $("merging").close();
+            list.dispatchEvent(new KeyboardEvent("keydown", { key: "Delete", bubbles: true }));
+        }""")
+        shows(tab, ".dismissed b", "1. polyp")

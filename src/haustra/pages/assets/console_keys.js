@@ -81,8 +81,9 @@ function stopWaiting(runs) {
 }
 
 function onKey(event) {
-  const { target, shiftKey } = event, key = event.key.toLowerCase();
-  if (state.stopped || event.isComposing || document.querySelector("dialog[open]")) return;
+  const { shiftKey } = event, key = event.key.toLowerCase();
+  const target = event.target.closest("dialog") ? document.body : event.target; // A closed dialog keeps the focus until the next frame.
+  if (state.stopped || event.isComposing || event.defaultPrevented || document.querySelector("dialog[open]")) return;
   if (target.matches("select, input:not([type=range])")) {
     if (key === "enter" || key === "escape") event.preventDefault(), leave(target, key);
     return;
