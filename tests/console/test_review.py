@@ -232,7 +232,7 @@ def test_everything_fits(case, page, window):
 
 
 def test_a_key_that_comes_as_a_dialog_closes_is_a_command(case, tab):
-    """The browser leaves the focus in the closed dialog until it next draws, which a busy machine puts off."""
+    """A closed dialog keeps the focus until the browser next draws, which a busy machine puts off."""
     with showing(tab, haustra.review, case):
         press(tab, "g")
         tab.evaluate("""() => {
