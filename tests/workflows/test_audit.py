@@ -5,7 +5,7 @@ import shutil
 from contextlib import closing
 
 import pytest
-from footage import clear_view, colour_bars, polyp_view, rows, write_video
+from footage import clear_view, colour_bars, polyp_view, rows, write_stills, write_video
 
 import haustra
 from haustra import Cecum, Details, Polyp, PolypFields, ProcedureFields, Verdict
@@ -237,3 +237,30 @@ def test_a_damaged_record_is_listed_and_stops_no_audit(tmp_path):
         file.write('{"kind": "what"}\n')
     done = haustra.audit(tmp_path / "out")
     assert ([each.name for each in done.failures], len(done.procedures)) == (["0"], 1)
+
+
+def test_another_systems_boxes_for_each_part_lie_on_the_joined_clock(tmp_path):
+    for name in ("a.mp4", "c.mp4", "d.mp4"):
+        clip(tmp_path / "case" / name)
+    (tmp_path / "case/b.mp4").write_text("no video")
+    lines = [
+        f"{name},{frame / 25},40,200,140,300,0.9" for name, frame in zip("aacc", (4, 5, 0, 1), strict=True)
+    ]
+    (tmp_path / "boxes.csv").write_text("\n".join(["video,time_s,x1,y1,x2,y2,score", *lines]))
+    (result,) = haustra.detect(
+        tmp_path / "case", tmp_path / "out", join=True, detections=tmp_path / "boxes.csv", video=False
+    )
+    assert [(each.first_frame, each.last_frame) for each in result.findings] == [(4, 7)]
+
+
+def test_a_stride_counts_on_across_joined_parts_and_leaves_stills_whole(tmp_path):
+    for name in ("a.avi", "b.avi"):
+        write_video(
+            tmp_path / "in/case" / name, [polyp_view(step) for step in range(14)], "mjpeg", "yuvj420p"
+        )
+    write_stills(tmp_path / "in/stills", 2)
+    video, stills = haustra.detect(tmp_path / "in", tmp_path / "out", join=True, stride=4, video=False)
+    assert sorted({int(row["frame"]) for row in rows(video.folder / "detections.csv")}) == [*range(0, 28, 4)]
+    assert (video.summary.duration_s, stills.summary.frames, stills.summary.stride) == (28 / 25, 2, 1)
+    with pytest.raises(haustra.HaustraError, match="--stride applies only to video"):
+        haustra.detect(tmp_path / "in/stills", tmp_path / "out", stride=4)

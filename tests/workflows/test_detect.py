@@ -197,3 +197,19 @@ def test_a_real_polyp_that_enters_the_view_is_one_finding(data, tmp_path):
 def test_a_bad_option_is_an_error_and_never_a_fallback(recording, tmp_path, options, cause):
     with pytest.raises(HaustraError, match=cause):
         haustra.detect(recording, tmp_path, **options)
+
+
+def test_a_stride_finds_the_same_polyp_with_the_same_boxes_and_keeps_the_clock(
+    recording, result, tmp_path, cli
+):
+    said = cli("detect", recording, "--stride", 3, "--out", tmp_path).stdout
+    assert "1 finding in 15 frames (one in 3)" in said
+    ours, every = (json.loads((each / "findings.json").read_text()) for each in (tmp_path / "case", result))
+    assert (ours["stride"], every["stride"], ours["duration_s"]) == (3, 1, every["duration_s"])
+    kept = [row for row in rows(result / "detections.csv") if row["track"] and not int(row["frame"]) % 3]
+    for row, expected in zip(rows(tmp_path / "case/detections.csv"), kept, strict=True):
+        assert (row["frame"], row["time_s"], row["track"]) == (expected["frame"], expected["time_s"], "1")
+        assert float(row["x1"]) == pytest.approx(float(expected["x1"]), abs=3)
+    written = list(haustra.read_video(tmp_path / "case/annotated.mp4"))
+    assert [frame.time_s for frame in written] == pytest.approx(np.arange(0, 45, 3) / 25)
+    assert [frame.rgb.mean() < 3 for frame in written] == [True] * 2 + [False] * 13

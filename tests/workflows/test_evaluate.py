@@ -242,3 +242,38 @@ def test_a_result_with_pseudonyms_scores_as_the_model_does(tmp_path):
         haustra.evaluate(folder / "labels.csv", detections=each) for each in (None, tmp_path / "out")
     )
     assert (stored.ap50, stored.false_share, stored.sensitivity) == (ours.ap50, 0.5, 1)
+
+
+def test_a_result_with_a_stride_gives_event_figures_but_stands_in_for_no_other_frames(tmp_path):
+    clear = [0 * clear_view()] * 24
+    video = write_video(tmp_path / "case.mp4", clear + [polyp_view(step) for step in range(12)] + clear)
+    (tmp_path / "times.csv").write_text("video,start,end,label\ncase,0.9,1.5,polyp\ncase,1.6,2.3,clear\n")
+    haustra.detect(video, found := tmp_path / "found", min_score=0.01, video=False, stride=3)
+    figures = haustra.evaluate(tmp_path / "times.csv", videos=video, detections=found).intervals
+    assert figures["polyps_found"].value == 1
+    assert figures["seconds_to_first_detection"].value <= 27 / 25 - 0.9 + 1e-6  # The second frame analysed.
+    (again,) = haustra.detect(video, tmp_path / "again", detections=found, video=False, stride=6)
+    assert len(again.findings) == 1
+    (every,) = haustra.detect(video, tmp_path / "every", detections=found, video=False)
+    assert "only one frame in 3 was analysed" in every.error
+
+
+def test_a_detect_folder_with_a_tiff_of_several_pages_scores_its_first(tmp_path):
+    (folder := tmp_path / "stills").mkdir()
+    pages = [Image.fromarray(view) for view in (clear_view(), polyp_view(), polyp_view(3))]
+    pages[0].save(folder / "a.tif", save_all=True, append_images=pages[1:])
+    Image.fromarray(polyp_view(6)).save(folder / "b.png")
+    box = ",".join(map(str, haustra.Detector()(polyp_view(6)).xyxy[0]))
+    (tmp_path / "labels.csv").write_text(f"file,x1,y1,x2,y2\nstills/a.tif,,,,\nstills/b.png,{box}\n")
+    (first,) = haustra.detect(folder, tmp_path / "found", min_score=0.01)
+    listed = haustra.evaluate(tmp_path / "labels.csv", detections=tmp_path / "found")
+    assert (listed.ap50, listed.sensitivity) == (1, 1)
+    (again,) = haustra.detect(folder, tmp_path / "again", detections=tmp_path / "found")
+    assert (
+        [each.best_frame for each in again.findings]
+        == [each.best_frame for each in first.findings]
+        == [1, 2, 3]
+    )
+    (tmp_path / "boxes.csv").write_text(f"file,x1,y1,x2,y2,score\na.tif,{box},0.9\n")
+    (unclear,) = haustra.detect(folder, tmp_path / "unclear", detections=tmp_path / "boxes.csv")
+    assert "Fill in frame, from 0 to 2" in unclear.error

@@ -151,3 +151,14 @@ def test_a_clip_is_the_records_own_video_while_the_polyp_is_in_view(exported, tm
     for ours, theirs in zip(clip, whole[:17] + whole[35:49], strict=True):
         assert difference(ours, theirs) < 3
     assert list(haustra.read_video(tmp_path / "clips/case-1.mp4"))[-1].time_s == pytest.approx(6, abs=0.3)
+
+
+def test_exporting_again_takes_out_what_was_blanked_since(exported, tmp_path):
+    exported(Verdict(3, "confirmed"))
+    (image,) = (tmp_path / "out").glob("*-3.jpg")
+    haustra.export(tmp_path / "case", tmp_path / "clips", to="clips")
+    assert max(picture.mean() for picture in decoded(tmp_path / "clips/case-3.mp4")) > 30
+    assert exported(Blank(6, 11))[3] == "Its best view is hidden or blanked."
+    haustra.export(tmp_path / "case", tmp_path / "clips", to="clips")
+    assert not image.exists()
+    assert max(picture.mean() for picture in decoded(tmp_path / "clips/case-3.mp4")) < 1

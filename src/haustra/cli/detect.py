@@ -40,6 +40,7 @@ def detect(
     fps: Annotated[
         float | None, Option(metavar="N", help="Read folders of images as video at this rate.")
     ] = None,
+    stride: Annotated[int, Option(metavar="N", help="Analyse one frame in N, which is faster.")] = 1,
     join: Annotated[
         bool, Option("--join", help="The videos of each folder, in name order, are one procedure.")
     ] = False,
@@ -70,6 +71,7 @@ def detect(
         inputs or (), out, model=model, min_score=min_score, threshold=threshold, fps=fps, video=not no_video,
         device=device, pseudonyms=pseudonyms, scheduler=scheduler, tracker=tracker, plan=plan,
         registration=registration, sensors=sensors or (), delay_s=delay, detections=detections, join=join,
+        stride=stride,
     )  # fmt: skip
     for result in results:
         if result.summary:

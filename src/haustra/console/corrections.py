@@ -94,7 +94,8 @@ def _view(
     folder, procedure, found = record.folder, record.procedure, record.procedure.found.values()
     frame_xyxy, picture_xyxy = _reference(record, time_s)
     last = max(found, key=lambda each: each.last_s, default=None)
-    frames, span_s = (last.last_frame, last.last_s) if last else (record.summary.frames, procedure.time_s)
+    whole = record.summary.frames * procedure.header.stride, procedure.time_s
+    frames, span_s = (last.last_frame, last.last_s) if last else whole
     frame, file, is_plain = round(time_s * frames / (span_s or 1)), "", True
     same = next((each for each in found if abs(each.best_s - time_s) < SAME_FRAME_S), None)
     if on:

@@ -39,8 +39,15 @@ def from_file(file: OnnxFile) -> Backend:
         return Backend(_on_crop(yolo), yolo.class_names, yolo.threshold, file.digest, slow_workers)
     model = Model(file)
 
+    last: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
+
     def find(frame: Frame, region: Region, min_score: float) -> Detections:
-        boxes = distinct(*model.run(frame.picture.view(region, (model.info.size_px,) * 2)), min_score)
+        nonlocal last
+        rgb, known = frame.picture.view(region, (model.info.size_px,) * 2), last
+        # A frozen image repeats its frame, and so does a recorder that is faster than the camera.
+        if not known or known[0] != rgb.tobytes():
+            last = known = rgb.tobytes(), model.run(rgb)
+        boxes = distinct(*known[1], min_score)
         left, top, right, bottom = region
         fractions = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
         return replace(boxes, xyxy=fractions * (frame.picture.size * 2))

@@ -24,7 +24,7 @@ from haustra.labels.predictions import Prediction, read_predictions
 from haustra.labels.types import MERGED_CLASS, LabelledImage, Labels
 from haustra.progress import log
 from haustra.storage.files import StrPath, existing
-from haustra.video.images import images_in
+from haustra.video.images import images_in, pages_in
 from haustra.video.picture import Frame
 from haustra.video.sources import Source
 
@@ -40,6 +40,8 @@ class ExternalDetector:
     class_names: list[str]
     threshold: float
     """The one that `detect` ran with, or 0.5 for another system."""
+    stride: int = 1
+    """It has the boxes of one frame in this many."""
 
     def __call__(self, frame: Frame) -> Detections:
         listed = self.boxes.get(frame.file) or self.boxes.get(frame.index, [])
@@ -72,18 +74,17 @@ class ExternalDetections:
         self.used: list[StoredResult] = []
         """The results of `detect` that have been matched so far."""
 
-    def for_source(self, source: Source, inputs: Sequence[Path] = ()) -> ExternalDetector:
-        """As `external_detector`."""
-        threshold, paths = (
-            UNSTATED_THRESHOLD,
-            tuple(dict.fromkeys(map(Path.absolute, (*inputs, source.path)))),
-        )
+    def for_source(
+        self, source: Source, inputs: Sequence[Path] = (), stride: int | None = 1
+    ) -> ExternalDetector:
+        """As `external_detector`. The boxes of one frame in `stride` are needed; with None, any will do."""
+        threshold, own_stride = UNSTATED_THRESHOLD, 1
+        paths = tuple(dict.fromkeys(map(Path.absolute, (*inputs, source.path))))
         if self._results:
             self.used.append(result := result_of_source(self._results, source, self.path))
-            own, threshold = (
-                [replace(each, time_s=None) for each in result.predictions],
-                result.facts.threshold,
-            )
+            threshold, own_stride = result.facts.threshold, result.facts.stride
+            result.require_stride(stride or own_stride)
+            own = [replace(each, time_s=None) for each in result.predictions]
         else:
             if paths not in self._by_inputs:
                 self._by_inputs[paths] = by_input(self._predictions, paths)
@@ -93,7 +94,7 @@ class ExternalDetections:
         for key, each in zip(frame_keys(own, source), own, strict=True):
             boxes[key].append(each)
         return ExternalDetector(
-            dict(boxes), sorted({each.label for each in own}) or [MERGED_CLASS], threshold
+            dict(boxes), sorted({each.label for each in own}) or [MERGED_CLASS], threshold, own_stride
         )
 
     def for_images(self, labels: Labels, match: Matching | None = None) -> list[Detections]:
@@ -128,8 +129,10 @@ class ExternalDetections:
             path = image.path if image.path.stem in lone else image.path.parent
             if path not in by_path:
                 self.used.append(result := result_of_images(self._results, path, self.path))
+                result.require_stride(1)
                 by_path[path] = defaultdict(list)
-                names = [file.name for file in images_in(path)] if path.is_dir() else [path.name]
+                pages = pages_in(images_in(path) if path.is_dir() else [path])
+                names = [file.name * (not page) for file, page in pages]  # Labels are for a first page.
                 is_numbered = result.facts.min_score is not None and result.facts.frames == len(names)
                 for each in self._polyps(result.predictions):  # Its own names may be pseudonyms.
                     name = names[each.frame or 0] if is_numbered else each.image or image.path.name

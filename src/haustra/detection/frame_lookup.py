@@ -1,6 +1,7 @@
 """Which input, and which of its frames, each of another system's boxes lies on."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ import numpy as np
 from haustra.detection.image_lookup import ImageNames, name_of
 from haustra.labels.finder import Finder
 from haustra.labels.predictions import Prediction
-from haustra.video.images import images_in, is_image
+from haustra.video.images import images_in, is_image, pages_in
 from haustra.video.sources import Source
 
 NUMBERED_FRAME = re.compile(r"(.+)_(\d{1,9})")  # Ultralytics names a video's frames so, from 1.
@@ -71,8 +72,14 @@ def frame_keys(boxes: Sequence[Prediction], source: Source) -> list[int | str]:
     A time counts before a frame's number, which tools count from 0 or from 1, unless the times are too coarse
     to tell the frames apart.
     """
-    if not source.is_video and not source.path.is_dir():
+    if not source.is_video and not source.path.is_dir() and source.frame_count == 1:
         return [0] * len(boxes)
+    frames_of = defaultdict[str, list[int]](list)
+    files = images_in(source.path) if source.path.is_dir() else [source.path] * is_image(source.path)
+    for index, (file, _) in enumerate(pages_in(files)):
+        frames_of[file.name].append(index)
+    if not source.is_video and not files:  # The stills of one DICOM file.
+        frames_of[source.path.name] = list(range(source.frame_count))
     unnamed = [box for box in boxes if not box.image]
     pairs = {(box.time_s, box.frame) for box in unnamed if box.time_s is not None}
     use_times = source.is_video and len(pairs) == len({time_s for time_s, _ in pairs})
@@ -85,7 +92,12 @@ def frame_keys(boxes: Sequence[Prediction], source: Source) -> list[int | str]:
     starts_s = times_s - np.minimum(np.diff(times_s, prepend=-np.inf) / 2, half_s)
     keys: list[int | str] = []
     for box in boxes:
-        if box.image:
+        if len(pages := frames_of[box.image]) > 1:
+            if box.frame is None or box.frame not in pages:
+                problem = f"{box.image} has {len(pages)} pages, and it does not say which it is for."
+                raise box.error(problem, f"Fill in frame, from {pages[0]} to {pages[-1]}.")
+            keys.append(box.frame)
+        elif box.image:
             keys.append(box.image)
         elif use_times and box.time_s is not None:
             if not starts_s[0] <= box.time_s <= times_s[-1] + 2 * half_s:

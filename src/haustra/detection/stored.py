@@ -12,7 +12,7 @@ from haustra.errors import FileError
 from haustra.labels.predictions import Prediction, read_predictions
 from haustra.storage.digests import frames_digest
 from haustra.storage.formats import validated
-from haustra.video.images import images_in, is_image
+from haustra.video.images import images_in, is_image, pages_in
 from haustra.video.sources import Source
 
 BOXES_A_FRAME_IN_0_1 = 20  # At most.
@@ -41,6 +41,12 @@ class StoredResult:
     @cached_property
     def predictions(self) -> list[Prediction]:
         return read_predictions(self.folder / DETECTIONS)
+
+    def require_stride(self, stride: int) -> None:
+        """Raise unless it has the boxes of one frame in `stride`."""
+        if stride % self.facts.stride:
+            problem = f"only one frame in {self.facts.stride} was analysed, and more are needed here."
+            raise FileError(self.folder, problem, "Run detect again without --stride.")
 
     def is_named(self, name: str) -> bool:
         """`detect` numbers the results of inputs that have one name."""
@@ -80,11 +86,12 @@ def result_of_images(results: Sequence[StoredResult], path: Path, root: Path) ->
     """`path` is a folder of images, or one image that `detect` was given alone."""
     files = images_in(path) if path.is_dir() else [path] * path.is_file()
     names = {"", *(file.name for file in files)}
+    frames = len(pages_in(files))
     named = [each for each in results if each.is_named(path.resolve().name if path.is_dir() else path.stem)]
     fitting = [
         each
         for each in _of_content(results, files, named)
-        if each.facts.frames == len(files) or each.facts.partial or each.facts.stride > 1
+        if each.facts.frames in (frames, len(files)) or each.facts.partial or each.facts.stride > 1
         if each.facts.min_score is not None or names.issuperset(box.image for box in each.predictions)
     ]
     return _the_one(fitting, path, root)
@@ -115,8 +122,8 @@ def _the_one(fitting: Sequence[StoredResult], path: Path, root: Path) -> StoredR
         raise FileError(
             root, f"both {twins} may be the result for {path}.", "Give only one, or run detect again."
         )
-    if fitting[0].facts.partial or fitting[0].facts.stride > 1:
-        remedy = "Run detect again on the whole of it, without --stride."
+    if fitting[0].facts.partial:
+        remedy = "Run detect again on the whole of it."
         raise FileError(fitting[0].folder, f"not every frame of {path} was analysed.", remedy)
     return fitting[0]
 

@@ -33,6 +33,7 @@ class Summary:
         fingerprint: Changes when the input, the model or an option does.
         min_score: From this score up, `detections.csv` lists every box.
         has_endoscopy: False if no frame showed the inside of a body.
+        stride: One frame in this many was analysed.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Summary:
     min_score: float | None = None
     has_endoscopy: bool = True
     findings: list[Finding] = field(default_factory=list)
+    stride: int = 1
 
     def write(self, folder: Path) -> None:
         FORMAT.write(folder / SUMMARY, self)

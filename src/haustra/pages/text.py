@@ -59,6 +59,7 @@ def figure_table(columns: Mapping[str, BoxMetrics]) -> str:
 
 def result_lines(summary: Summary, report: Path, most_findings: int) -> list[str]:
     frames = counted(summary.frames, "frame" if summary.is_video else "still")
+    frames += f" (one in {summary.stride})" * (summary.stride > 1)
     title = f"{summary.name}: {counted(len(summary.findings), 'finding')} in {frames}."
     if not summary.has_endoscopy and not summary.findings:
         title = f"{summary.name}: it holds no endoscopy. None of its {frames} shows the inside of a body."

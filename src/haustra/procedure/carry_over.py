@@ -84,7 +84,7 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
 
 def _tracks(seen: Sequence[Finding], new: Record) -> dict[Finding, int]:
     """For each, the id of the machine's new finding with a box on its best view, or 0."""
-    reach = NEAR_FRAMES * new.procedure.header.is_video
+    reach = (NEAR_FRAMES + new.procedure.header.stride // 2) * new.procedure.header.is_video
     wanted = {finding.best_frame + step for finding in seen for step in range(-reach, reach + 1)}
     boxes = defaultdict[int, list[events.StoredBox]](list)
     for event in new.events("boxes") if seen else ():

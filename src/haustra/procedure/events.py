@@ -35,6 +35,7 @@ class Header:
     """Empty for a live procedure, which cannot be computed again."""
     run: str = ""
     """Names the review that belongs to these findings. Every new analysis has a new one."""
+    stride: Annotated[int, Field(ge=1)] = 1
 
 
 @dataclass(frozen=True, kw_only=True)

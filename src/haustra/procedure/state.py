@@ -225,4 +225,5 @@ class Procedure:
             min_score=header.threshold if header.min_score is None else header.min_score,
             has_endoscopy=self._tick.has_endoscopy,
             findings=[each.finding for each in self.reviewed()],
+            stride=header.stride,
         )

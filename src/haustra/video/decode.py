@@ -12,7 +12,8 @@ from av.container import InputContainer
 from haustra.errors import HaustraError
 from haustra.storage import limits
 from haustra.threads import cores
-from haustra.video.picture import DecodedPicture, Frame
+from haustra.video.picture import DecodedPicture, Frame, Picture
+from haustra.video.striding import EVERY_FRAME, SKIPPED, Skipper
 
 # FFmpeg would also open playlists, which can point to the network, and would draw text files as pictures.
 CONTAINERS = (
@@ -123,18 +124,18 @@ class VideoFile:
                 raise HaustraError(f"{self.path}: it holds no video that can be decoded.")
             yield container, max(streams, key=lambda stream: stream.cctx.width * stream.cctx.height)
 
-    def frames(self, threads: int | None = None) -> Iterator[Frame]:
+    def frames(self, threads: int | None = None, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
         index = -1
-        for index, (time_s, picture) in enumerate(self._timed(0.0, threads)):
+        for index, (time_s, picture) in enumerate(self._timed(0.0, threads, wanted)):
             yield Frame(index, time_s, picture)
         if index < 0:
             raise HaustraError(f"{self.path}: not one frame of it decodes. It is damaged, or not a video.")
 
     def frames_from(self, start_s: float) -> Iterator[Frame]:
         """Frames from the key frame before `start_s` on, with indices counted from there."""
-        return (Frame(index, *timed) for index, timed in enumerate(self._timed(start_s, 1)))
+        return (Frame(index, *timed) for index, timed in enumerate(self._timed(start_s, 1, EVERY_FRAME)))
 
-    def _timed(self, start_s: float, threads: int | None) -> Iterator[tuple[float, DecodedPicture]]:
+    def _timed(self, start_s: float, threads: int | None, wanted: range) -> Iterator[tuple[float, Picture]]:
         with self._open() as (container, stream):
             stream.cctx.thread_type, stream.cctx.thread_count = (
                 "AUTO",
@@ -148,13 +149,18 @@ class VideoFile:
             if origin_s is not None:
                 container.seek(round((origin_s + start_s) / float(stream.time_base or 1)), stream=stream)
             clock = _Clock(self.rate_hz, origin_s)
-            for frame in self._decoded(container, stream):
+            for frame in self._decoded(container, stream, Skipper(stream, wanted)):
+                if isinstance(frame, int):
+                    yield clock.tick(self._seconds(frame, stream)), SKIPPED
+                    continue
                 aspect = float(stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio or 1)
                 picture = DecodedPicture(frame, self._pixel_aspect if aspect == 1 else aspect)
                 limits.PIXELS.check(picture.size[0] * picture.size[1], self.path)
                 yield clock.tick(self._seconds(frame.best_effort_timestamp, stream)), picture
 
-    def _decoded(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    def _decoded(
+        self, container: InputContainer, stream: av.VideoStream, decoder: Skipper
+    ) -> Iterator[av.VideoFrame | int]:
         faults, started, end_s = 0, False, 0.0
         try:
             for packet in container.demux():
@@ -163,17 +169,19 @@ class VideoFile:
                 if packet.stream is not stream or not packet.size:
                     continue
                 try:
-                    frames = stream.decode(packet)
+                    frames = decoder.decode(packet)
                 except av.FFmpegError:
                     faults += started  # A stream that starts between key frames has lost nothing.
                     continue
-                faults += packet.is_corrupt or any(frame.is_corrupt for frame in frames)
+                faults += packet.is_corrupt or any(
+                    not isinstance(each, int) and each.is_corrupt for each in frames
+                )
                 started = started or bool(frames)
                 yield from frames
         except av.FFmpegError:
             faults += 1
         try:
-            yield from stream.decode(None)
+            yield from decoder.decode(None)
         except av.FFmpegError:
             faults += 1
         if container.format.name != "matroska,webm":  # Its duration counts from zero, not from its start.

@@ -17,6 +17,7 @@ from haustra.video.decode import USUAL_RATE_HZ, VideoFile
 from haustra.video.dicom_header import DicomHeader, parsing_dicom, read_header
 from haustra.video.dicom_pixels import read_pictures
 from haustra.video.picture import Frame
+from haustra.video.striding import EVERY_FRAME
 
 ITEM_TAG, END_TAG = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 
@@ -57,13 +58,13 @@ class DicomFrames:
         listed = min(index, len(self._times_s) - 1)
         return float(self._times_s[listed]) + (index - listed) / self.rate_hz
 
-    def frames(self, threads: int | None = None) -> Iterator[Frame]:
-        return self.frames_from(0.0)
+    def frames(self, threads: int | None = None, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
+        return self.frames_from(0.0, wanted)
 
-    def frames_from(self, start_s: float) -> Iterator[Frame]:
+    def frames_from(self, start_s: float, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
         start = max(bisect_right(range(self.frame_count), start_s, key=self._time_s) - 1, 0)
         lost = self.frame_count - start
-        for index, picture in zip(count(start), read_pictures(self._header, start)):
+        for index, picture in zip(count(start), read_pictures(self._header, start, wanted)):
             if picture:
                 lost -= 1
                 time_s, file = (self._time_s(index), "") if self.is_video else (0.0, self.path.name)

@@ -24,6 +24,7 @@ from haustra.errors import HaustraError
 from haustra.storage import limits
 from haustra.video.dicom_header import DicomHeader, parsing_dicom
 from haustra.video.picture import DecodedPicture, Picture, RgbPicture
+from haustra.video.striding import SKIPPED
 
 PROGRESSIVE_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # Retired, but still in archives.
 CODECS = (
@@ -35,14 +36,14 @@ END_OF_IMAGE = b"\xff\xd9"
 JPEG_COLOUR_MARKERS = re.compile(rb"\xff\xe0..JFIF|\xff\xee..Adobe", re.DOTALL)
 
 
-def read_pictures(header: DicomHeader, start: int) -> Iterator[Picture | None]:
+def read_pictures(header: DicomHeader, start: int, wanted: range) -> Iterator[Picture | None]:
     """The frames from `start` on, with None for one that does not decode. They end where the file does."""
 
     def until_damage(pictures: Iterator[Picture | None]) -> Iterator[Picture | None]:
         with suppress(HaustraError), parsing_dicom(header.path):
             yield from pictures
 
-    pictures = until_damage(_by_ffmpeg(header, start) if header.syntax in CODECS else iter(()))
+    pictures = until_damage(_by_ffmpeg(header, start, wanted) if header.syntax in CODECS else iter(()))
     if not (first := next(pictures, None)):
         others = until_damage(_by_pydicom(header, start))
         if first := next(others, None):
@@ -61,10 +62,14 @@ def _by_pydicom(header: DicomHeader, start: int) -> Iterator[Picture | None]:
         yield _displayed(pixels, header, header.bits, is_ybr=header.colours.startswith("YBR_PARTIAL"))
 
 
-def _by_ffmpeg(header: DicomHeader, start: int) -> Iterator[Picture | None]:
+def _by_ffmpeg(header: DicomHeader, start: int, wanted: range) -> Iterator[Picture | None]:
     with header.path.open("rb") as file:
         file.seek(header.pixels_at)
-        for coded in islice(generate_frames(file, number_of_frames=header.frame_count), start, None):
+        numbered = enumerate(generate_frames(file, number_of_frames=header.frame_count))
+        for index, coded in islice(numbered, start, None):
+            if index > start and index not in wanted:  # The first tells whether FFmpeg takes this kind.
+                yield SKIPPED
+                continue
             frame = _decoded(coded, CODECS[header.syntax])
             yield _from_frame(frame, coded, header) if frame else None
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -80,6 +80,11 @@ def pages_of(path: Path) -> list[int]:
     except (HaustraError, OSError):
         pages.append(page)
     return pages or [0]
+
+
+def pages_in(files: Iterable[Path]) -> list[tuple[Path, int]]:
+    """A file and a page for each frame."""
+    return [(file, page) for file in files for page in pages_of(file)]
 
 
 def image_size(path: Path) -> tuple[int, int]:

@@ -9,9 +9,11 @@ from typing import Protocol
 from haustra.errors import HaustraError
 from haustra.progress import log
 from haustra.storage.files import StrPath, existing, number_order
+from haustra.threads import read_ahead
 from haustra.video.decode import VideoFile
-from haustra.video.images import DICOM_SUFFIXES, images_in, is_dicom, is_image, pages_of, read_image
+from haustra.video.images import DICOM_SUFFIXES, images_in, is_dicom, is_image, pages_in, pages_of, read_image
 from haustra.video.picture import Frame, RgbPicture
+from haustra.video.striding import EVERY_FRAME, SKIPPED, one_in, strided
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".mxf", ".dv", ".ogv"),
@@ -48,7 +50,8 @@ class Source(Protocol):
     def duration_s(self) -> float:
         """As the header has it, or measured if the format states none."""
 
-    def frames(self, threads: int | None = None) -> Iterator[Frame]: ...
+    def frames(self, threads: int | None = None, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
+        """Every frame. One whose index is not `wanted` may have the picture `SKIPPED`."""
 
     def frames_from(self, start_s: float) -> Iterator[Frame]:
         """Frames from `start_s` on, or from as soon before it as the format allows."""
@@ -61,23 +64,23 @@ class ImageFiles:
     """
 
     def __init__(self, path: Path, files: Sequence[Path], rate_hz: float | None) -> None:
-        self.path, self._pages = path, [(file, page) for file in files for page in pages_of(file)]
+        self.path, self._pages = path, pages_in(files)
         self.is_video, self.rate_hz = rate_hz is not None, rate_hz or 1.0
         self.frame_count, self.duration_s = len(self._pages), len(self._pages) / self.rate_hz
         self.damage = ""
 
-    def frames(self, threads: int | None = None) -> Iterator[Frame]:
-        return self.frames_from(0.0)
+    def frames(self, threads: int | None = None, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
+        return self.frames_from(0.0, wanted)
 
-    def frames_from(self, start_s: float) -> Iterator[Frame]:
+    def frames_from(self, start_s: float, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
         unread = []
         for index in range(int(start_s * self.rate_hz), self.frame_count):
             file, page = self._pages[index]
             try:
-                picture = RgbPicture(read_image(file, page))
+                picture = RgbPicture(read_image(file, page)) if index in wanted else SKIPPED
             except (HaustraError, PermissionError):
                 unread.append(file.name)
-                if len(unread) == self.frame_count:
+                if len(unread) == len(range(wanted.start, self.frame_count, wanted.step)):
                     raise
                 self.damage = f"{len(unread)} of its images could not be read, the first being {unread[0]}."
                 continue
@@ -101,20 +104,21 @@ def open_source(path: Path, fps: float | None = None) -> Source:
     return VideoFile(path)
 
 
-def read_video(path: StrPath, fps: float | None = None) -> Iterator[Frame]:
+def read_video(path: StrPath, fps: float | None = None, *, stride: int = 1) -> Iterator[Frame]:
     """Yield the frames of a video, as a player shows them.
 
     Args:
         path: A video file, a DICOM file, or a folder of frames.
         fps: The frame rate of a folder.
+        stride: Yields one frame in this many, each with its own index and time.
 
     Raises:
         HaustraError: If it is no video; or, after the last frame that could be read, if some were lost.
     """
-    source = open_source(Path(path), fps)
+    wanted, source = one_in(stride), open_source(Path(path), fps)
     if not source.is_video:
         raise HaustraError(f"{path}: these are stills, which have no times. For frames of a video, give fps.")
-    yield from source.frames()
+    yield from read_ahead(strided(source.frames(wanted=wanted), stride))
     if source.damage:
         raise HaustraError(f"{path}: {source.damage}")
 

@@ -21,12 +21,14 @@ from haustra.progress import log, progress
 from haustra.runtime.model import SHIPPED
 from haustra.storage.digests import digest, file_digest
 from haustra.storage.files import StrPath, existing, listed
+from haustra.video.images import is_image
 from haustra.video.picture import Frame, Region
 from haustra.video.sources import VIDEO_SUFFIXES, Source, sources_under
+from haustra.video.striding import one_in
 from haustra.workflows.archive.index import has_index, write_index
 from haustra.workflows.archive.job import Job, Options, Result, run_job
 from haustra.workflows.archive.ledger import Failure, Ledger, distinct_ends, opened_ledger
-from haustra.workflows.archive.parts import by_folder
+from haustra.workflows.archive.parts import JoinedVideo, by_folder
 from haustra.workflows.archive.planning import Input, plan_jobs, stored_summaries
 from haustra.workflows.archive.pseudonyms import pseudonyms_for
 from haustra.workflows.archive.runners import run_here, run_on_cluster
@@ -45,6 +47,7 @@ def detect(
     min_score: float | None = None,
     threshold: float | None = None,
     fps: float | None = None,
+    stride: int = 1,
     join: bool = False,
     video: bool = True,
     device: str = "cpu",
@@ -66,6 +69,7 @@ def detect(
         min_score: Lists boxes from this score up; 0.01 is enough for AP.
         threshold: The score that makes a finding. By default the model's operating point.
         fps: Reads folders of images as video at this rate.
+        stride: Analyses one frame of a video in this many.
         join: Takes the videos of each folder, in name order, as the parts of one procedure.
         video: Whether to write `annotated.mp4`.
         device: `cpu`, `cuda` or `coreml`.
@@ -84,12 +88,13 @@ def detect(
         HaustraError: If an option is wrong or cannot apply.
     """
     check_scores(threshold, min_score)
+    stride = one_in(stride).step
     folder, key = Path(out), Path(pseudonyms) if pseudonyms else None
     if key and key.resolve().is_relative_to(folder.resolve()):
         raise HaustraError(f"{key}: the key would lie among the results. Keep it outside {folder}.")
     tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
-    if join and (detections or not inputs):
-        raise HaustraError("--join runs a model on the parts of a video. Give inputs, and no --detections.")
+    if join and not inputs:
+        raise HaustraError("--join takes the videos of a folder as one procedure. Give that folder.")
     if detections:
         if model or device != "cpu" or not inputs:
             raise HaustraError(
@@ -104,12 +109,12 @@ def detect(
     if scheduler and (not file or tracker):
         raise HaustraError("A cluster takes a model file and video alone. Leave out --scheduler.")
     options = Options(
-        file, model_digest, device, fps, min_score, threshold, video, tracking.is_simulated, tracking
+        file, model_digest, device, fps, min_score, threshold, video, tracking.is_simulated, tracking, stride
     )
     if paths := listed(inputs):
         found = _found_under(paths, folder)
         detector_for = (
-            (lambda _: detector) if detector else _from_file(Path(detections or ""), found, model_digest)
+            (lambda _: detector) if detector else _from_file(Path(detections or ""), found, options)
         )
         procedures, others = by_folder(found) if join else ([], found)
         sources = [*(Input(parts[0].parent, parts) for parts in procedures), *map(Input, others)]
@@ -136,21 +141,29 @@ def _named_digest(path: Path) -> str:
     return digest([(str(file.relative_to(path)), file_digest(file)) for file in files if file.is_file()])
 
 
-def _from_file(path: Path, inputs: Sequence[Path], model_digest: str) -> DetectorFor:
+def _from_file(path: Path, inputs: Sequence[Path], options: Options) -> DetectorFor:
     from haustra.detection.external import ExternalDetections
 
     external = ExternalDetections(path)
 
     def detector_for(source: Source) -> Detector:
+        joined = source if isinstance(source, JoinedVideo) else None
         try:
-            boxes_of = external.for_source(source, inputs)
+            # A part's frames are counted anew, so the ones that a stride picks of it are not known yet.
+            stride = options.stride if source.is_video and not joined else 1
+            parts = [
+                external.for_source(part, inputs, stride) for part in (joined.parts if joined else [source])
+            ]
         except FileError as error:  # The index stores this, and the file's name may be a patient's.
             raise FileError(Path("--detections"), error.problem, error.remedy, error.place) from None
+        class_names = sorted({name for part in parts if part.boxes for name in part.class_names})
+        parts = [replace(part, class_names=class_names or part.class_names) for part in parts]
 
         def find(frame: Frame, _: Region, min_score: float) -> Detections:
-            return (boxes := boxes_of(frame))[boxes.scores >= min_score]
+            number, own = joined.in_part(frame) if joined else (0, frame)
+            return (boxes := parts[number](own))[boxes.scores >= min_score]
 
-        return Detector(Backend(find, boxes_of.class_names, boxes_of.threshold, model_digest))
+        return Detector(Backend(find, parts[0].class_names, parts[0].threshold, options.model_digest))
 
     return detector_for
 
@@ -177,6 +190,9 @@ def _detect(
         each.parts or (each.path.suffix.lower() in VIDEO_SUFFIXES and each.path.is_file()) for each in inputs
     ):
         raise HaustraError("--fps applies only to folders of images. A video has its own times.")
+    are_stills = all(not each.parts and (each.path.is_dir() or is_image(each.path)) for each in inputs)
+    if options.stride > 1 and are_stills and not options.fps:
+        raise HaustraError("--stride applies only to video. For the frames of a video, give --fps too.")
     if options.tracking.tracker and len(inputs) > 1:
         raise HaustraError(
             f"--tracker belongs to one video, and {len(inputs)} were given. Run them one by one."

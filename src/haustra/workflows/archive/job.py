@@ -20,8 +20,10 @@ from haustra.procedure.record import EVENTS, Record, exclusive, open_record
 from haustra.procedure.recorder import Recorder
 from haustra.storage.digests import digest
 from haustra.storage.outputs import Output, OutputTakenError
+from haustra.threads import read_ahead
 from haustra.video.picture import Frame
 from haustra.video.sources import Source, open_source
+from haustra.video.striding import one_in, strided
 from haustra.workflows.archive.parts import JoinedVideo
 from haustra.workflows.archive.worker import JobLostError
 from haustra.workflows.review import write_outputs
@@ -43,6 +45,7 @@ class Options:
     video: bool
     synthetic: bool = False
     tracking: TrackingOptions = TrackingOptions()  # noqa: RUF009
+    stride: int = 1
 
     def fingerprint(self) -> str:
         """Changes when a result would. Paths are no part of it."""
@@ -157,11 +160,11 @@ def _analyse(
         min_score=options.min_score,
         navigator=guide.navigator if guide else None,
     )
-    end_s = 0.0
+    end_s, stride = 0.0, options.stride if source.is_video else 1
 
     def frames() -> Iterator[Frame]:
         nonlocal end_s
-        for frame in source.frames(threads):
+        for frame in source.frames(threads, one_in(stride)):
             end_s = (frame.time_s + 1 / source.rate_hz) * source.is_video
             advance(1 / source.frame_count if frame.index < source.frame_count else 0)
             yield frame
@@ -172,14 +175,13 @@ def _analyse(
         run = digest(job.fingerprint, is_again and read_header(folder / EVENTS).get("run"))
         header = Header(
             job.name, job.origin, True, detector.backend.digest, pipeline.threshold, tracking.delay_s,
-            options.synthetic, source.is_video, options.min_score, job.fingerprint, run,
+            options.synthetic, source.is_video, options.min_score, job.fingerprint, run, stride,
         )  # fmt: skip
-        rate_hz = source.rate_hz if options.video and source.is_video else None
-        with closing(
-            Recorder(draft, header, guide.colon if guide else None, rate_hz, aliases=job.aliases)
-        ) as recorder:
+        rate_hz = source.rate_hz / stride if options.video and source.is_video else None
+        recorder = Recorder(draft, header, guide.colon if guide else None, rate_hz, aliases=job.aliases)
+        with closing(recorder), closing(read_ahead(strided(frames(), stride))) as analysed:
             pipeline.sinks.append(recorder)
-            pipeline.run(frames(), poses or (), is_video=source.is_video, workers=threads)
+            pipeline.run(analysed, poses or (), is_video=source.is_video, workers=threads)
             pipeline.emit(End(job.without_paths(source.damage), time_s=round(end_s, 4)))
         write_machine_files(record := Record(draft, recorder.procedure), draft)
         if is_again or job.earlier:

@@ -1,8 +1,10 @@
 """`detect --join`: the files that a recorder cut a procedure into, as one video."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from haustra.errors import HaustraError
@@ -10,6 +12,7 @@ from haustra.storage.files import number_order
 from haustra.video.images import is_dicom, is_image
 from haustra.video.picture import Frame
 from haustra.video.sources import Source, open_source
+from haustra.video.striding import EVERY_FRAME
 
 
 def by_folder(inputs: Sequence[Path]) -> tuple[list[tuple[Path, ...]], list[Path]]:
@@ -48,21 +51,31 @@ class JoinedVideo:
             except (HaustraError, OSError) as error:
                 self._parts.append(None)
                 self._errors.append(error)
-        if not (opened := [part for part in self._parts if part]):
+        self.parts = [part for part in self._parts if part]
+        """Those that could be opened."""
+        if not self.parts:
             raise self._errors[0]
-        self.rate_hz, self.frame_count = opened[-1].rate_hz, sum(part.frame_count for part in opened)
+        self.rate_hz, self.frame_count = self.parts[-1].rate_hz, sum(part.frame_count for part in self.parts)
+        self._first_frames: list[int] = []
 
     @property
     def duration_s(self) -> float:
-        return sum(part.duration_s for part in self._parts if part)
+        return sum(part.duration_s for part in self.parts)
 
-    def frames(self, threads: int | None = None) -> Iterator[Frame]:
-        index, start_s, faults = 0, 0.0, []
+    def in_part(self, frame: Frame) -> tuple[int, Frame]:
+        """For a frame that has been read: its place in `parts`, and the frame with its index there."""
+        number = bisect_right(self._first_frames, frame.index) - 1
+        return number, replace(frame, index=frame.index - self._first_frames[number])
+
+    def frames(self, threads: int | None = None, wanted: range = EVERY_FRAME) -> Iterator[Frame]:
+        index, start_s, faults, self._first_frames = 0, 0.0, [], []
         for number, part in enumerate(self._parts, start=1):
             length_s, damage = 0.0, "It cannot be read, so its time is missing."
             if part:
+                self._first_frames.append(index)
+                its_own = EVERY_FRAME[(wanted.start - index) % wanted.step :: wanted.step]
                 try:
-                    for frame in part.frames(threads):
+                    for frame in part.frames(threads, its_own):
                         yield Frame(index, round(start_s + frame.time_s, 6), frame.picture)
                         index, length_s = index + 1, frame.time_s + 1 / part.rate_hz
                     if damage := part.damage:  # What was lost of it still took its time.

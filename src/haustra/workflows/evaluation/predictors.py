@@ -18,9 +18,11 @@ from haustra.labels.classes import CHOOSE, predicted_kinds
 from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.types import LabelledImage, Labels, sequences
 from haustra.progress import progress
+from haustra.threads import read_ahead
 from haustra.video.images import read_image
 from haustra.video.picture import Frame, RgbPicture
 from haustra.video.sources import Source
+from haustra.video.striding import one_in, strided
 
 
 def as_frames(images: Iterable[LabelledImage], fps: float | None = None) -> Iterator[Frame]:
@@ -68,7 +70,7 @@ class ModelPredictor:
         with progress("Detecting", len(labels.images)) as advance:
             for run in (stills, *sequences(image for image in labels.images if image.sequence)):
                 for image, (_, boxes) in zip(
-                    run, self._scan(as_frames(run), run is not stills, LOWEST_SCORE), strict=True
+                    run, self._scan(read_ahead(as_frames(run)), run is not stills, LOWEST_SCORE), strict=True
                 ):
                     found[image] = boxes
                     advance(1)
@@ -76,7 +78,7 @@ class ModelPredictor:
 
     def on_videos(self, sources: Sequence[Source]) -> list[FrameBoxes]:
         min_score = weakest_followed(min(*CURVE_THRESHOLDS, self.threshold))
-        return [self._scan(_every_frame(source), True, min_score) for source in sources]
+        return [self._scan(read_ahead(_every_frame(source)), True, min_score) for source in sources]
 
     def _scan(self, frames: Iterable[Frame], is_video: bool, min_score: float) -> FrameBoxes:
         for result in self._detector.scan(frames, is_video, min_score, self._detector.backend.workers):
@@ -110,7 +112,7 @@ class ExternalPredictor:
 
     def on_videos(self, sources: Sequence[Source]) -> list[FrameBoxes]:
         paths = [source.path for source in sources]
-        detectors = [self._detections.for_source(source, paths) for source in sources]
+        detectors = [self._detections.for_source(source, paths, stride=None) for source in sources]
         self._require_boxes_from(weakest_followed(self.threshold))
         return [_with_boxes(source, detector) for source, detector in zip(sources, detectors, strict=True)]
 
@@ -124,12 +126,14 @@ class ExternalPredictor:
 
 
 def _with_boxes(source: Source, detector: ExternalDetector) -> FrameBoxes:
-    return ((frame, detector(frame)) for frame in _every_frame(source))
+    return (
+        (frame, detector(frame)) for frame in strided(_every_frame(source, detector.stride), detector.stride)
+    )
 
 
-def _every_frame(source: Source) -> Iterator[Frame]:
+def _every_frame(source: Source, stride: int = 1) -> Iterator[Frame]:
     with progress(source.path.name, source.frame_count or None) as advance:
-        for frame in source.frames():
+        for frame in source.frames(wanted=one_in(stride)):
             advance(1)
             yield frame
     if source.damage:
