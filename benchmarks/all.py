@@ -2,7 +2,7 @@
 
 python benchmarks/all.py DATA WORK PEER_PYTHON [NAME...]
 
-PEER_PYTHON is an environment with the peers: `pip install ultralytics openvino kimimaro`.
+PEER_PYTHON has the peers: `pip install ultralytics openvino onnx onnxruntime onnxslim kimimaro`.
 Each benchmark's output is also kept, as WORK/NAME.txt. Names choose some of them.
 """
 
@@ -23,7 +23,8 @@ BENCHMARKS = {
     "reidentification": "{python} reidentification.py {data}/video-test.json",
     "tracking": "{python} tracking.py {data}/video-test.json",
     "detect": "{python} detect.py {data} {work} --peer {peer}",
-    "two-hours": "{python} detect.py {data} {work} --long 7200",
+    "codecs": "{python} detect.py {data} {work} codecs --peer {peer}",
+    "two-hours": "{python} detect.py {data} {work} long",
     "archive": "{python} archive.py {data} {work}",
     **{f"live-{part}": f"{{python}} live.py {part} {{data}} {{work}}" for part in ("rate", "kills", "demo")},
     "review": "{python} review.py {data} {work}",

@@ -1,32 +1,43 @@
 """The peer, Ultralytics YOLO26n. It is AGPL, so it runs in an environment of its own:
 
-python -m venv ../peer && ../peer/bin/pip install ultralytics openvino
+python -m venv ../peer && ../peer/bin/pip install ultralytics openvino onnx onnxruntime onnxslim
 """
 
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
-os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+os.environ.update(
+    YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ORT_DISABLE_TELEMETRY="1"
+)
 sys.modules["openvino_telemetry"] = None  # OpenVINO then uses a stub that sends nothing.
 
 import torch  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
 
 
-def detect(video: str, width: str, height: str) -> None:
-    """Prints the seconds from the first result to the last: its start-up does not count."""
-    size = (int(height), int(width))
-    exported = Path(f"yolo-{width}_openvino_model")
+def export(width: str, height: str, kind: str) -> Path:
+    """With random weights, which find nothing."""
+    exported = Path(f"yolo-{width}x{height}" + {"onnx": ".onnx", "openvino": "_openvino_model"}[kind])
     if not exported.exists():
-        Path(YOLO("yolo26n.yaml").export(format="openvino", imgsz=size)).rename(exported)
-    results = YOLO(exported, task="detect").predict(
-        video, imgsz=size, stream=True, device="cpu", verbose=False
-    )
-    next(results)
-    started = time.perf_counter()
-    print(sum(1 for _ in results) / (time.perf_counter() - started))
+        Path(YOLO("yolo26n.yaml").export(format=kind, imgsz=(int(height), int(width)))).rename(exported)
+    print(exported)
+    return exported
+
+
+def detect(source: str, width: str, height: str, *options: str) -> None:
+    """Prints the rate from the first result to the last: its start-up does not count."""
+    model = YOLO(export(width, height, "onnx" if "onnx" in options else "openvino"), task="detect")
+    with tempfile.TemporaryDirectory() as out:
+        results = model.predict(
+            source, imgsz=(int(height), int(width)), stream=True, device="cpu", verbose=False,
+            save="save" in options, project=out,
+        )  # fmt: skip
+        next(results)
+        started = time.perf_counter()
+        print(sum(1 for _ in results) / (time.perf_counter() - started))
 
 
 def train(dataset: str, size: str, threads: str) -> None:
@@ -48,4 +59,4 @@ def train(dataset: str, size: str, threads: str) -> None:
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    {"detect": detect, "train": train}[sys.argv[2]](*sys.argv[3:])
+    {"export": export, "detect": detect, "train": train}[sys.argv[2]](*sys.argv[3:])

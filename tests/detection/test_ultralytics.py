@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+from footage import FIELD, polyp_view, screen, write_video
 from onnx.helper import make_node
 from onnx_graphs import write_export, write_graph
 
+import haustra
 from haustra.detection.ultralytics import UltralyticsDetector
 from haustra.errors import HaustraError
 from haustra.runtime.session import OnnxFile
+from haustra.video.field_of_view import find_field_of_view
+from haustra.video.picture import Frame
 
 WIDE = np.zeros((100, 200, 3), np.uint8)  # In a 64 px square: scaled by 0.32, with 16 rows of grey above.
 TWO = {0: "adenoma", 1: "it's a 息肉"}
@@ -102,3 +106,16 @@ def test_the_graph_gets_rgb_from_0_to_1_amid_grey(tmp_path, channels, level):
 def test_what_cannot_be_read_is_refused_with_the_reason(export, options, message):
     with pytest.raises(HaustraError, match=message):
         export(np.full((5, 84), 9.5), **options)
+
+
+def test_a_video_is_scaled_once_and_its_boxes_land_where_those_of_the_same_still_do(tmp_path):
+    path = write_export(tmp_path / "m.onnx", np.transpose([(32, 32, 32, 16, 0.9)]))
+    frame = next(haustra.read_video(write_video(tmp_path / "a.mp4", [screen(polyp_view())])))
+    field = find_field_of_view(frame.picture)
+    video, still = (
+        haustra.Detector(path).detect(each, field).boxes.xyxy for each in (frame, Frame(0, 0, frame.rgb))
+    )
+    np.testing.assert_allclose(video, still, atol=0.01)
+    np.testing.assert_allclose(
+        video.reshape(2, 2).mean(axis=0), np.reshape(FIELD, (2, 2)).mean(axis=0), atol=6
+    )

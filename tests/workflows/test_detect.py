@@ -213,3 +213,18 @@ def test_a_stride_finds_the_same_polyp_with_the_same_boxes_and_keeps_the_clock(
     written = list(haustra.read_video(tmp_path / "case/annotated.mp4"))
     assert [frame.time_s for frame in written] == pytest.approx(np.arange(0, 45, 3) / 25)
     assert [frame.rgb.mean() < 3 for frame in written] == [True] * 2 + [False] * 13
+
+
+def test_without_images_the_findings_are_the_same_and_no_image_is_stored_or_linked(
+    recording, result, tmp_path, cli
+):
+    cli("detect", recording, "--no-images", "--out", tmp_path)
+    assert rows(tmp_path / "case/detections.csv") == rows(result / "detections.csv")
+    assert not [path for path in tmp_path.rglob("*") if path.suffix in (".jpg", ".mp4")]
+    report = (tmp_path / "case/report.html").read_text()
+    assert "1. polyp" in report
+    assert ".jpg" not in report
+    (left_out,) = haustra.export(tmp_path / "case", tmp_path / "export", to="coco")
+    assert left_out.reason.startswith("The record has no image")
+    haustra.detect(recording, tmp_path, video=False)
+    assert "findings/1.jpg" in (tmp_path / "case/report.html").read_text()

@@ -45,6 +45,9 @@ def detect(
         bool, Option("--join", help="The videos of each folder, in name order, are one procedure.")
     ] = False,
     no_video: Annotated[bool, Option("--no-video", help="Leave out annotated.mp4, which is faster.")] = False,
+    no_images: Annotated[
+        bool, Option("--no-images", help="Store no video and no image, which is fastest for stills.")
+    ] = False,
     device: Device = "cpu",
     pseudonyms: Annotated[
         Path | None, Option(metavar="KEY", help="Replace file names, and keep the key in this CSV file.")
@@ -71,7 +74,7 @@ def detect(
         inputs or (), out, model=model, min_score=min_score, threshold=threshold, fps=fps, video=not no_video,
         device=device, pseudonyms=pseudonyms, scheduler=scheduler, tracker=tracker, plan=plan,
         registration=registration, sensors=sensors or (), delay_s=delay, detections=detections, join=join,
-        stride=stride,
+        stride=stride, images=not no_images,
     )  # fmt: skip
     for result in results:
         if result.summary:

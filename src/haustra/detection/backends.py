@@ -11,7 +11,7 @@ from haustra.errors import HaustraError
 from haustra.runtime.model import Model
 from haustra.runtime.session import OnnxFile
 from haustra.threads import cores
-from haustra.video.picture import Frame, Region, cropped
+from haustra.video.picture import DecodedPicture, Frame, Region, in_pixels
 
 MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
 MOST_SLOW_WORKERS = 8  # For a larger network. Each holds an image's features in memory.
@@ -36,7 +36,9 @@ def from_file(file: OnnxFile) -> Backend:
         from haustra.detection.ultralytics import UltralyticsDetector
 
         yolo = UltralyticsDetector(file)
-        return Backend(_on_crop(yolo), yolo.class_names, yolo.threshold, file.digest, slow_workers)
+        return Backend(
+            _on_crop(yolo, yolo.scaled_size), yolo.class_names, yolo.threshold, file.digest, slow_workers
+        )
     model = Model(file)
 
     last: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
@@ -52,8 +54,7 @@ def from_file(file: OnnxFile) -> Backend:
         fractions = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
         return replace(boxes, xyxy=fractions * (frame.picture.size * 2))
 
-    # The default network is quicker than the decoder, which gets the other cores.
-    workers = min((cores() + 1) // 2, MOST_WORKERS) if model.info.recipe == "default" else slow_workers
+    workers = min(cores(), MOST_WORKERS) if model.info.recipe == "default" else slow_workers
     return Backend(find, model.info.class_names, model.info.threshold, file.digest, workers)
 
 
@@ -68,13 +69,20 @@ def from_callable(function: Callable[[np.ndarray], Any], class_names: Sequence[s
     return Backend(_on_crop(find), names)
 
 
-def _on_crop(find: Callable[[np.ndarray, float], Detections]) -> Callable[[Frame, Region, float], Detections]:
-    """For a detector that takes the field of view at its own resolution, and answers in its pixels."""
+def _on_crop(
+    find: Callable[[np.ndarray, float], Detections],
+    size_for: Callable[[tuple[int, int]], tuple[int, int]] = lambda size: size,
+) -> Callable[[Frame, Region, float], Detections]:
+    """For a detector that takes the field of view, at the size that it wants, and answers in its pixels."""
 
     def on_frame(frame: Frame, region: Region, min_score: float) -> Detections:
-        boxes = find(crop := np.ascontiguousarray(cropped(frame.rgb, region)), min_score)
-        corner = np.multiply(region[:2], frame.picture.size).round()
-        return replace(boxes, xyxy=boxes.xyxy.clip(0, crop.shape[1::-1] * 2) + np.tile(corner, 2))
+        left, top, right, bottom = in_pixels(region, frame.picture.size)
+        size = right - left, bottom - top
+        # Only a decoder's planes gain by being scaled first. A still gets the detector's own scaling.
+        scaled_size = size_for(size) if isinstance(frame.picture, DecodedPicture) else size
+        boxes = find(frame.picture.view(region, scaled_size), min_score)
+        xyxy = boxes.xyxy.clip(0, scaled_size * 2) * np.divide(size * 2, scaled_size * 2)
+        return replace(boxes, xyxy=xyxy + (left, top) * 2)
 
     return on_frame
 

@@ -92,10 +92,10 @@ class Detector:
                 before the next is asked for, which suits a camera.
         """
         finder = FieldOfViewFinder()
-        pairs = (
-            (frame, finder.update(frame) if is_video else find_field_of_view(frame.picture))
-            for frame in frames
-        )
-        if not workers:
-            return (self.detect(*pair, min_score) for pair in pairs)
-        return map_ahead(lambda pair: self.detect(*pair, min_score), pairs, workers)
+
+        def answer(pair: tuple[Frame, FieldOfView | None]) -> FrameResult:
+            frame, known = pair
+            return self.detect(frame, known or find_field_of_view(frame.picture), min_score)
+
+        pairs = ((frame, finder.update(frame) if is_video else None) for frame in frames)
+        return map_ahead(answer, pairs, workers) if workers else (answer(pair) for pair in pairs)

@@ -135,9 +135,10 @@ class UltralyticsDetector:
         return cv2.copyMakeBorder(rgb, top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey), (left, top)
 
     def _run(self, rgb: np.ndarray) -> list[np.ndarray]:
-        planes = rgb.transpose(2, 0, 1) if self._channels == 3 else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+        planes = cv2.split(rgb if self._channels == 3 else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
         batch = np.empty((self._batch, self._channels, *rgb.shape[:2]), self._dtype)
-        np.divide(planes, np.float32(255), out=batch)
+        for channel, plane in enumerate(planes):
+            np.divide(plane, np.float32(255), out=batch[:, channel])
         return [output[0].astype(np.float32, copy=False) for output in self.file.run(batch)]
 
     def _rows(self, output: np.ndarray, min_score: float) -> np.ndarray:

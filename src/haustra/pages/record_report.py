@@ -33,6 +33,7 @@ def write_report(record: Record, folder: Path, index: str = "") -> None:
         procedure=procedure,
         summary=summary,
         video=record.video and record.video.name,
+        has_image=lambda name: (record.folder / name).is_file(),
         bars=bars,
         bar_s=step * timeline.bin_s,
         span_s=summary.duration_s or 1,

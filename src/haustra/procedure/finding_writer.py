@@ -1,6 +1,7 @@
 """When a finding is stored, and with which image."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -57,16 +58,19 @@ class FindingWriter:
 
     def write_views(self, finding_ids: list[int]) -> None:
         views = {each: self._views.pop(each) for each in finding_ids if each in self._views}
-        results = list({image: None for image, _ in views.values() if isinstance(image, FrameResult)})
-        redacted = map_ahead(
-            lambda result: redact_still(result.frame, result.field_of_view), results, cores()
-        )
-        stills = dict(zip(results, redacted, strict=True))
-        for finding_id, (image, xyxy) in views.items():
-            safe = stills[image] if isinstance(image, FrameResult) else image
-            self._picture_xyxy[finding_id] = write_best_view(
-                self._folder, finding_id, safe, xyxy, self._header.synthetic
-            )
+        by_image = defaultdict[int, list[int]](list)  # An image with several findings is redacted once.
+        for finding_id, (image, _) in views.items():
+            by_image[id(image)].append(finding_id)
+
+        def write(its_ids: list[int]) -> None:
+            image = views[its_ids[0]][0]
+            safe = redact_still(image.frame, image.field_of_view) if isinstance(image, FrameResult) else image
+            for each in its_ids:
+                self._picture_xyxy[each] = write_best_view(
+                    self._folder, each, safe, views[each][1], self._header.synthetic
+                )
+
+        list(map_ahead(write, by_image.values(), cores()))
 
     def take(self, finding_ids: list[int]) -> Iterator[Finding]:
         """Each as it now stands, with the box in the image that is on disk."""

@@ -81,10 +81,10 @@ def _moment(each: ReviewedFinding) -> tuple[int, float]:
 def _plain_image(record: Record, one: ReviewedFinding, pre_labels: bool) -> Path:
     if one.verdict == "excluded" or not (one.verdict or pre_labels):
         raise _LeftOutError(EXCLUDED if one.verdict else NOT_REVIEWED)
-    if not one.seen.picture_xyxy:
-        raise _LeftOutError("Its best view is hidden or blanked.")
     if not (source := record.folder / one.plain_image).is_file():
         raise _LeftOutError("The record has no image of it without marks drawn on it.")
+    if not one.seen.picture_xyxy:
+        raise _LeftOutError("Its best view is hidden or blanked.")
     return source
 
 

@@ -54,7 +54,7 @@ class Recorder:
 
     A recording's video, if `rate_hz` is given, has the findings drawn on it. A live one is plain, and is
     written so that it opens after a kill. A failed write then ends the record but not the procedure, and
-    `fault` says why. `aliases` replace the names of image files.
+    `fault` says why. `aliases` replace the names of image files. Without `gallery`, no finding gets an image.
     """
 
     def __init__(
@@ -65,11 +65,12 @@ class Recorder:
         rate_hz: float | None = None,
         live: bool = False,
         aliases: Mapping[str, str] | None = None,
+        gallery: bool = True,
     ) -> None:
         self.folder, self.header, self.is_live = folder, header, live
         self.procedure, self.lock = Procedure(header, colon), threading.RLock()
         """Hold the lock to read the procedure from another thread."""
-        self.fault, self._aliases = "", aliases or {}
+        self.fault, self._aliases, self._has_gallery = "", aliases or {}, gallery
         self.on_image: Callable[[float, Redacted, list[list[int]]], object] = lambda *_: None
         """Live, it gets each frame's time, its image as far as that is redacted by now, and its marks."""
         self._files, self._redactor, self._held = ExitStack(), Redactor(), deque[_Held]()
@@ -203,7 +204,7 @@ class Recorder:
 
     def _update(self, update: FindingUpdate) -> None:
         self._findings.update(finding := update.finding)
-        best = update.best and (update.best, np.array(finding.best_xyxy))
+        best = (update.best, np.array(finding.best_xyxy)) if update.best and self._has_gallery else None
         for held in reversed(self._held):
             if best and held.boxes.frame == finding.best_frame:
                 held.best_of[finding.id], best = best, None

@@ -18,7 +18,7 @@ CROP_MARGIN = 0.1  # Of a box's size, added on each side before it is embedded.
 
 @cache
 def _session() -> onnxruntime.InferenceSession:
-    return open_session(ENCODER.read_bytes(), "CPUExecutionProvider", 1)
+    return open_session(ENCODER, "CPUExecutionProvider", 1)
 
 
 def embedding(rgb: np.ndarray) -> np.ndarray:

@@ -41,6 +41,7 @@ def session_options(provider: str, threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The decoder needs the cores.
+    options.enable_mem_pattern = False  # It would hold a block for each size of input, and is no faster.
     # A graph can name other files as its weights. Under this folder there are none.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     if provider != PROVIDERS["cpu"]:
@@ -49,7 +50,7 @@ def session_options(provider: str, threads: int) -> onnxruntime.SessionOptions:
     return options
 
 
-def open_session(graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes | Path, provider: str, threads: int) -> onnxruntime.InferenceSession:
     if provider == PROVIDERS["cuda"]:
         onnxruntime.preload_dlls()  # The system does not look where pip puts CUDA and cuDNN.
     options = session_options(provider, threads)

@@ -118,7 +118,7 @@ def read_image(path: Path, page: int = 0) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             return np.repeat(_to_bytes(np.asarray(image))[..., None], 3, axis=2)
-        return np.asarray(image.convert("RGB"))
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _dicom_still(path: Path) -> np.ndarray:

@@ -22,6 +22,7 @@ Region = tuple[float, float, float, float]
 WHOLE: Region = (0.0, 0.0, 1.0, 1.0)
 
 PLANAR_8_BIT = {f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444)}
+PLANAR_10_BIT = {f"yuv{chroma}p10le" for chroma in (420, 422, 444)}
 FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG.
 BT601 = (0.299, 0.114)  # Weights of red and blue in luma; FFmpeg's reading of untagged video.
 LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # BT.709 and BT.2020, by AVColorSpace.
@@ -118,19 +119,22 @@ class DecodedPicture:
             left, top, right, bottom = region
             region, size = (1 - bottom, left, 1 - top, right), size[::-1]
         yuv = cv2.merge([scaled(cropped(plane, region), size) for plane in self._planes])
+        if yuv.itemsize > 1:
+            yuv = cv2.convertScaleAbs(yuv, alpha=1 / 4)
         return np.ascontiguousarray(np.rot90(cv2.transform(yuv, self._rgb_from_yuv), self._turns))
 
     def _unpack(self) -> None:
         frame = self._frame
         if frame.format.is_rgb or frame.format.has_palette:
             frame = frame.reformat(format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG")
-        elif frame.format.name not in PLANAR_8_BIT:
+        elif frame.format.name not in PLANAR_8_BIT | PLANAR_10_BIT:
             frame = frame.reformat(format="yuv422p")  # It keeps the two fields' colours apart.
         full_range = frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
         self._rgb_from_yuv = _rgb_from_yuv(*LUMA_WEIGHTS.get(frame.colorspace, BT601), full_range)
+        sample = np.dtype("<u2" if frame.format.name in PLANAR_10_BIT else "u1")
         self._planes = [
             np.ndarray(
-                (plane.height, plane.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1)
+                (plane.height, plane.width), sample, memoryview(plane), 0, (plane.line_size, sample.itemsize)
             )[:: self._row_step][:: -1 if self._is_mirrored else 1]
             for plane in frame.planes
         ]
@@ -146,10 +150,16 @@ def _rgb_from_yuv(red: float, blue: float, full_range: bool) -> np.ndarray:
     return np.column_stack([linear, -linear @ [black, 128, 128]]).astype(np.float32)
 
 
-def cropped(image: np.ndarray, region: Region) -> np.ndarray:
-    height, width = image.shape[:2]
+def in_pixels(region: Region, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Whole ones, and at least one."""
+    width, height = size
     left, top = min(round(region[0] * width), width - 1), min(round(region[1] * height), height - 1)
     right, bottom = max(round(region[2] * width), left + 1), max(round(region[3] * height), top + 1)
+    return left, top, right, bottom
+
+
+def cropped(image: np.ndarray, region: Region) -> np.ndarray:
+    left, top, right, bottom = in_pixels(region, (image.shape[1], image.shape[0]))
     return image[top:bottom, left:right]
 
 

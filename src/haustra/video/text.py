@@ -7,7 +7,7 @@ package. They are run directly, since rapidocr's own runner may download models.
 import math
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
+from importlib.resources import as_file, files
 from itertools import groupby
 
 import cv2
@@ -35,8 +35,8 @@ Band = tuple[float, float]
 
 @cache
 def _session(part: str) -> onnxruntime.InferenceSession:
-    graph = files("rapidocr") / "models" / f"PP-OCRv6_{part}_small.onnx"
-    return open_session(graph.read_bytes(), "CPUExecutionProvider", 1)
+    with as_file(files("rapidocr") / "models" / f"PP-OCRv6_{part}_small.onnx") as graph:
+        return open_session(graph, "CPUExecutionProvider", 1)
 
 
 def _run(part: str, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:

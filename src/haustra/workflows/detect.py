@@ -50,6 +50,7 @@ def detect(
     stride: int = 1,
     join: bool = False,
     video: bool = True,
+    images: bool = True,
     device: str = "cpu",
     pseudonyms: StrPath | None = None,
     scheduler: str | None = None,
@@ -72,6 +73,7 @@ def detect(
         stride: Analyses one frame of a video in this many.
         join: Takes the videos of each folder, in name order, as the parts of one procedure.
         video: Whether to write `annotated.mp4`.
+        images: Whether to store any image at all: that video, and each finding's best view.
         device: `cpu`, `cuda` or `coreml`.
         pseudonyms: Replaces file names, and keeps the key in this CSV file.
         scheduler: The address of a Dask cluster to run on.
@@ -109,8 +111,9 @@ def detect(
     if scheduler and (not file or tracker):
         raise HaustraError("A cluster takes a model file and video alone. Leave out --scheduler.")
     options = Options(
-        file, model_digest, device, fps, min_score, threshold, video, tracking.is_simulated, tracking, stride
-    )
+        file, model_digest, device, fps, min_score, threshold, video and images, tracking.is_simulated,
+        tracking, stride, images,
+    )  # fmt: skip
     if paths := listed(inputs):
         found = _found_under(paths, folder)
         detector_for = (

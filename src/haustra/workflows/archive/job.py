@@ -46,6 +46,7 @@ class Options:
     synthetic: bool = False
     tracking: TrackingOptions = TrackingOptions()  # noqa: RUF009
     stride: int = 1
+    gallery: bool = True
 
     def fingerprint(self) -> str:
         """Changes when a result would. Paths are no part of it."""
@@ -178,7 +179,8 @@ def _analyse(
             options.synthetic, source.is_video, options.min_score, job.fingerprint, run, stride,
         )  # fmt: skip
         rate_hz = source.rate_hz / stride if options.video and source.is_video else None
-        recorder = Recorder(draft, header, guide.colon if guide else None, rate_hz, aliases=job.aliases)
+        colon = guide.colon if guide else None
+        recorder = Recorder(draft, header, colon, rate_hz, aliases=job.aliases, gallery=options.gallery)
         with closing(recorder), closing(read_ahead(strided(frames(), stride))) as analysed:
             pipeline.sinks.append(recorder)
             pipeline.run(analysed, poses or (), is_video=source.is_video, workers=threads)
