@@ -13,6 +13,7 @@ from haustra.procedure.pipeline import check_one_clock
 from haustra.scope.igtl_client import TrackerLink, is_link
 from haustra.scope.reading import read_recording
 from haustra.scope.recording import Poses
+from haustra.threads import read_ahead
 from haustra.video.capture import USUAL_MODE, CaptureMode
 from haustra.video.feed import live_address, live_frames
 from haustra.video.picture import Frame
@@ -34,7 +35,7 @@ def video_feed(source: str, mode: CaptureMode = USUAL_MODE) -> Feed[Frame]:
         raise HaustraError(f"{source}: these are stills. Use `haustra detect` for them.")
 
     def feed(live: LiveConsole) -> Iterator[Frame]:
-        yield from live.paced(recording.frames())
+        yield from live.paced(read_ahead(recording.frames()))
         live.damage = recording.damage
 
     return feed

@@ -45,7 +45,7 @@ async function receive(data) {
   const end = 4 + new DataView(data).getUint32(0);
   const news = JSON.parse(new TextDecoder().decode(data.slice(4, end))), before = state;
   if (news.picture) {
-    picture.transferFromImageBitmap(await createImageBitmap(new Blob([data.slice(end)], { type: "image/jpeg" })));
+    picture.transferFromImageBitmap(await createImageBitmap(new Blob([new Uint8Array(data, end)], { type: "image/jpeg" })));
     ({ boxes, time_s: shownS } = news.picture);
   }
   state = { ...state, ...news };
@@ -62,7 +62,9 @@ async function receive(data) {
   }
   if (state.missed.length > before.missed.length && wasRunning) chime([520, 390, 520, 390]);
   if (wasRunning && news.message?.[0] !== before.message?.[0]) say(news.message[1]);
-  render();
+  // A live picture needs only its boxes at once. All else is drawn ten times a second.
+  if (SETUP.live && news.picture && !news.entries && !news.ending && !$("view").classList.contains("blind")) drawBoxes(boxes);
+  else render();
   if (news.picture) dispatchEvent(new CustomEvent("picture", { detail: news }));
   if (news.ending) await showEnding();
 }
