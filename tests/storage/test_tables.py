@@ -137,8 +137,8 @@ def test_a_table_past_the_limit_is_refused_before_it_is_loaded(tmp_path, ending)
     assert peak_bytes(read) < 5_000_000
 
 
-def test_a_row_of_nine_numbers_takes_under_500_bytes(tmp_path):
+def test_a_row_of_nine_numbers_takes_under_300_bytes(tmp_path):
     columns = dict.fromkeys("abcdefghi", ())
     write_table(tmp_path / "t.csv", columns, ([row + 0.125] * 9 for row in range(5000)))
     read_table(tmp_path / "t.csv", columns)
-    assert peak_bytes(lambda: read_table(tmp_path / "t.csv", columns)) < 500 * 5000
+    assert peak_bytes(lambda: read_table(tmp_path / "t.csv", columns)) < 300 * 5000

@@ -107,7 +107,7 @@ def _read_fcsv(path: Path) -> Iterable[_Entry]:
     for line, written in enumerate(text.splitlines(), start=1):
         cells = next(csv.reader([written[: csv.field_size_limit()]]))
         if "".join(cells).strip() and not cells[0].lstrip().startswith("#"):
-            row = Row(path, line, dict(zip("xyz", cells[1:], strict=False)))
+            row = Row.of(path, line, dict(zip("xyz", cells[1:], strict=False)))
             placed = "".join(cells[14:15]).strip() in ("", "2")  # Else unplaced, being placed, or skipped.
             yield "".join(cells[11:12]).strip(), numbers([row], "xyz")[0] * sign if placed else None
 

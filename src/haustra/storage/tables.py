@@ -1,6 +1,7 @@
 """Tables as people save them (CSV with any separator, or a spreadsheet), and as Haustra writes them."""
 
 import csv
+import gzip
 import io
 import math
 import re
@@ -33,43 +34,56 @@ class MissingColumnsError(FileError):
     """No line of the file is the header that was asked for."""
 
 
-class _PackedCells(Mapping[str, str]):
-    """A row's cells in one string, which takes a fifth of a dictionary's memory."""
+@dataclass(frozen=True)
+class _Layout:
+    """What the rows of one table share."""
 
-    __slots__ = ("_columns", "_text")
-
-    def __init__(self, columns: Mapping[str, int], cells: Iterable[str]) -> None:
-        self._columns, self._text = columns, "\0".join(cells)
-
-    def __getitem__(self, column: str) -> str:
-        return self._text.split("\0")[self._columns[column]]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
     path: Path
-    line: int
-    cells: Mapping[str, str]
-    """Stripped text by column name. An optional column that the table lacks is absent."""
+    order: Mapping[str, int]
+    """Each column's place among a row's cells."""
     units: dict[str, Unit] = field(default_factory=dict)
     tab: str = ""
     """Its sheet, in a workbook that has several."""
 
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Its cells are kept as one string, which takes a fifth of a dictionary's memory."""
+
+    _layout: _Layout
+    line: int
+    _cells: str
+
+    @classmethod
+    def of(cls, path: Path, line: int, cells: Mapping[str, str]) -> "Row":
+        """For a line of a file that has no header."""
+        return cls(
+            _Layout(path, {column: at for at, column in enumerate(cells)}), line, "\0".join(cells.values())
+        )
+
+    @property
+    def path(self) -> Path:
+        return self._layout.path
+
+    @property
+    def units(self) -> dict[str, Unit]:
+        return self._layout.units
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """Stripped text by column name. An optional column that the table lacks is absent."""
+        return dict(zip(self._layout.order, self._cells.split("\0"), strict=False))
+
     @property
     def place(self) -> str:
-        return f"tab {self.tab}, " * bool(self.tab) + f"row {self.line}"
+        return f"tab {self._layout.tab}, " * bool(self._layout.tab) + f"row {self.line}"
 
     def error(self, problem: str, remedy: str = "") -> FileError:
         return FileError(self.path, problem, remedy, self.place)
 
     def text(self, column: str) -> str:
-        return self.cells.get(column, "")
+        at = self._layout.order.get(column)
+        return "" if at is None else self._cells.split("\0", at + 1)[at]
 
     def number(self, column: str, empty: float | None = None) -> float:
         """The cell as a finite number in its column's unit. `empty` stands for a blank or NaN."""
@@ -163,8 +177,9 @@ def grids(path: Path) -> Iterator[Grid]:
 def _tabs(path: Path) -> Iterator[tuple[str, Grid]]:
     if path.suffix.lower() not in SPREADSHEET_SUFFIXES:
         limits.ROWS.check(_line_count(path) - 1, path)
-        utf8 = read_text(path).rstrip("\x1a").encode()  # StringIO would take four bytes a character.
-        yield from (("", _split(path, utf8, separator)) for separator in ",;\t| ")
+        # It stays in memory beside the rows, of which it would otherwise be a third.
+        packed = gzip.compress(read_text(path).rstrip("\x1a").encode(), compresslevel=1)
+        yield from (("", _split(path, packed, separator)) for separator in ",;\t| ")
         return
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -186,8 +201,8 @@ def _line_count(path: Path) -> int:
     return feeds or returns
 
 
-def _split(path: Path, utf8: bytes, separator: str) -> Grid:
-    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
+def _split(path: Path, packed: bytes, separator: str) -> Grid:
+    lines = io.TextIOWrapper(gzip.GzipFile(fileobj=io.BytesIO(packed)), "utf-8")
     try:
         yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
     except csv.Error as error:
@@ -204,14 +219,14 @@ class _Table:
     def __init__(
         self, path: Path, tab: str, header: list[str], named: list[str | None], columns: Columns
     ) -> None:
-        self.path, self.tab, self.header = path, tab, header
+        self.path, self.header = path, header
         self.places = {column: at for at, column in enumerate(named) if column}
         for column in self.places:
             if len(twins := [name for name, each in zip(header, named, strict=True) if each == column]) > 1:
                 problem = f"the columns {' and '.join(twins)} both mean {column}."
                 raise FileError(path, problem, "Rename or remove one.", f"tab {tab}" * bool(tab))
-        self.order = {column: at for at, column in enumerate(self.places)}
-        self.units = {}
+        self.units: dict[str, Unit] = {}
+        self.layout = _Layout(path, {column: at for at, column in enumerate(self.places)}, self.units, tab)
         for column, at in self.places.items():
             names = [column, *columns[column]]
             is_name = plain_name(header[at]) in map(plain_name, names)  # `x_min` is not x in minutes.
@@ -227,7 +242,7 @@ class _Table:
                 continue
             cells += [""] * (len(self.header) - len(cells))
             own = (_unguard(cells[at].strip()) for at in self.places.values())
-            row = Row(self.path, line, _PackedCells(self.order, own), self.units, self.tab)
+            row = Row(self.layout, line, "\0".join(own))
             if "".join(cells[len(self.header) :]).strip():
                 error = row.error(
                     "it has more cells than the header.", "Quote cells that hold the separator."

@@ -15,6 +15,7 @@ import numpy as np
 import onnxruntime
 
 from haustra.runtime.session import open_session
+from haustra.threads import cores
 from haustra.video.picture import cropped
 
 # The detector's input. The first finds letters from about a sixtieth of the field's height. The second takes
@@ -28,6 +29,7 @@ LINE_HEIGHT_PX, LONGEST_LINE_PX = 48, 480  # The recogniser's input.
 EDGE_LEVELS = 40
 CELL_PX = (16, 8)  # In the half-size image in which edges are counted.
 BAND_MARGIN = 0.08
+MOST_THREADS = 4  # Frames wait while one is searched, so the search gets the cores.
 
 Band = tuple[float, float]
 """A top and a bottom, as fractions of the image."""
@@ -36,7 +38,7 @@ Band = tuple[float, float]
 @cache
 def _session(part: str) -> onnxruntime.InferenceSession:
     with as_file(files("rapidocr") / "models" / f"PP-OCRv6_{part}_small.onnx") as graph:
-        return open_session(graph, "CPUExecutionProvider", 1)
+        return open_session(graph, "CPUExecutionProvider", min(cores(), MOST_THREADS))
 
 
 def _run(part: str, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:

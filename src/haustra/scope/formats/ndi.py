@@ -58,14 +58,14 @@ def _read(
         if cells == header or not "".join(cells).strip():
             continue
         limits.ROWS.check(line * len(tools), path)
-        row = Row(path, line, {clock: "".join(cells[names.index(clock) :][:1]).strip()})
+        row = Row.of(path, line, {clock: "".join(cells[names.index(clock) :][:1]).strip()})
         if clock == "frame" and not row.text(clock).isdecimal():
             raise row.error(f"Frame is {row.text(clock)!r}. Write digits only, without thousands separators.")
         ticks.append(row.number(clock))
         for columns in tools.values():
             if max(columns[name] for name in ("state", *POSE)) >= len(cells):
                 raise HaustraError(f"{path}, row {line}: it lacks a tool's columns. Was the file cut short?")
-            row = Row(path, line, {name: cells[columns[name]].strip() for name in ("state", *POSE)})
+            row = Row.of(path, line, {name: cells[columns[name]].strip() for name in ("state", *POSE)})
             works = plain_name(row.text("state")) == "ok"
             poses.append([row.number(name, empty=np.nan) if works else np.nan for name in POSE])
     time_s = np.array(ticks)
