@@ -8,6 +8,7 @@ Our start-up counts, and the peer's does not, so the peer gets a shorter loop of
 
 import argparse
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 from workload import HAUSTRA, PEER, frames_in, recording, run, screens
 
 import haustra
@@ -161,11 +163,21 @@ class Bench:
             self.compare(ours, theirs | {"decoding alone": partial(decoding_rate, video)}, 1)
 
     def long(self) -> None:
-        """Two hours at 30 frames a second, or a part of that. Its peak memory is to be that of `video`."""
-        video = recording(self.data, self.work, round(self.options.minutes * 60 * 30))
-        self.compare(
-            {f"{self.options.minutes:g} minutes": partial(self.detect, video, frames_in(video))}, {}, 1
+        """The most memory in each sixth of one run, with the video."""
+        video, resident_mb = recording(self.data, self.work, round(self.options.minutes * 60 * 30)), []
+        started = time.perf_counter()
+        with psutil.Popen(
+            [*HAUSTRA, "detect", video, "--out", self.out()], stdout=subprocess.DEVNULL
+        ) as process:
+            while process.poll() is None:
+                resident_mb.append(process.memory_info().rss / 2**20)
+                time.sleep(1)
+        if process.returncode:
+            sys.exit("detect failed")
+        print(
+            f"{self.options.minutes:g} minutes: {frames_in(video) / (time.perf_counter() - started):.0f} a second"
         )
+        print("MB, by sixths:", *(f"{part.max():.0f}" for part in np.array_split(resident_mb, 6)))
 
 
 def overlap(one: haustra.Finding, other: haustra.Finding) -> bool:

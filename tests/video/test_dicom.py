@@ -17,7 +17,7 @@ from pydicom.encaps import encapsulate
 from haustra.errors import HaustraError
 from haustra.video import dicom_header, dicom_pixels
 from haustra.video.images import read_image
-from haustra.video.sources import open_source, sources_under
+from haustra.video.sources import open_source, read_video, sources_under
 
 PYDICOMS_FILES = Path(pydicom.__file__).parent / "data/test_files"
 CAPTURE = uid.MultiFrameTrueColorSecondaryCaptureImageStorage
@@ -139,6 +139,8 @@ def test_every_coding_that_dcmtk_writes_is_read(tmp_path, command, most):
     assert ([frame.time_s for frame in frames], source.damage) == (pytest.approx([0, 0.04, 0.08]), "")
     assert difference(np.array([pixels(frame) for frame in frames]), views) <= most
     assert [frame.index for frame in source.frames_from(0.05)] == [1, 2]
+    _, last = read_video(tmp_path / "coded.dcm", stride=2)
+    assert (last.index, pixels(last).tobytes()) == (2, pixels(frames[2]).tobytes())
 
 
 def test_jpeg_2000_is_read(tmp_path):

@@ -49,6 +49,7 @@ def check_against_every_frame(path, stride):
         ("no-b-frames.mp4", "libx264", "yuv420p", {}, False),
         ("interlaced.ts", "libx264", "yuv420p", X264 | {"flags": "+ildct"}, False),
         ("unordered.avi", "libx264", "yuv420p", X264, False),
+        ("few-stamps.mpg", "libx264", "yuv420p", X264 | {"crf": "35"}, False),
         ("bare.h264", "libx264", "yuv420p", X264, False),
         ("xvid.avi", "mpeg4", "yuv420p", MPEG, False),
     ],
@@ -60,9 +61,10 @@ def test_a_stride_gives_the_very_frames_that_full_decoding_does(
     assert skipped > COUNT // 8 if skips else not skipped
 
 
-def test_it_does_so_at_a_variable_rate(tmp_path, views):
-    times_ms = np.cumsum(np.random.default_rng(0).integers(5, 200, COUNT)).tolist()
-    assert check_against_every_frame(write_video(tmp_path / "a.mkv", views, times_ms=times_ms, **X264), 3)
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_it_does_so_at_a_variable_rate_with_long_pauses(tmp_path, views, name):
+    times_ms = np.cumsum(np.random.default_rng(0).choice([5, 40, 90, 3000], COUNT)).tolist()
+    assert check_against_every_frame(write_video(tmp_path / name, views, times_ms=times_ms, **X264), 3)
 
 
 def test_it_does_so_across_a_new_clock_and_from_between_key_frames(tmp_path, views):
@@ -90,3 +92,10 @@ def test_a_folder_of_frames_is_read_only_where_it_is_wanted(tmp_path, views):
 def test_a_stride_is_a_whole_number(stride):
     with pytest.raises(HaustraError, match="whole number"):
         one_in(stride)
+
+
+def test_a_cut_file_is_said_to_be_partial_with_a_stride_too(tmp_path, views):
+    whole = write_video(tmp_path / "a.mkv", views, **X264).read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) * 2 // 3])
+    with pytest.raises(HaustraError, match="cut short"):
+        list(read_video(tmp_path / "cut.mkv", stride=3))

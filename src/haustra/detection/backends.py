@@ -78,9 +78,11 @@ def _on_crop(
     def on_frame(frame: Frame, region: Region, min_score: float) -> Detections:
         left, top, right, bottom = in_pixels(region, frame.picture.size)
         size = right - left, bottom - top
-        # Only a decoder's planes gain by being scaled first. A still gets the detector's own scaling.
-        scaled_size = size_for(size) if isinstance(frame.picture, DecodedPicture) else size
-        boxes = find(frame.picture.view(region, scaled_size), min_score)
+        if isinstance(frame.picture, DecodedPicture):  # Its planes are scaled before they become RGB.
+            rgb = frame.picture.view(region, size_for(size), bilinear=True)
+        else:
+            rgb = frame.picture.view(region, size)
+        boxes, scaled_size = find(rgb, min_score), rgb.shape[1::-1]
         xyxy = boxes.xyxy.clip(0, scaled_size * 2) * np.divide(size * 2, scaled_size * 2)
         return replace(boxes, xyxy=xyxy + (left, top) * 2)
 

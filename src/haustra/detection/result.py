@@ -91,7 +91,7 @@ class FrameResult:
         Returns:
             RGB bytes of the frame's own size.
         """
-        rgb = np.array(self.frame.rgb)
+        rgb = self.frame.rgb if redact else np.array(self.frame.rgb)  # Redaction makes a copy.
         if redact:
             redactor = self._redactor or Redactor()
             rgb = redactor.redact_whole(view := redactor.look(self.frame, self.field_of_view), rgb)

@@ -112,13 +112,15 @@ class DecodedPicture:
         self._frame = frame
         self._planes: list[np.ndarray] = []
 
-    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
+    def view(self, region: Region, size: tuple[int, int], bilinear: bool = False) -> np.ndarray:
+        """`bilinear` scales as most other programs do, with aliasing."""
         if not self._planes:
             self._unpack()
         for _ in range(self._turns):
             left, top, right, bottom = region
             region, size = (1 - bottom, left, 1 - top, right), size[::-1]
-        yuv = cv2.merge([scaled(cropped(plane, region), size) for plane in self._planes])
+        parts = [cropped(plane, region) for plane in self._planes]
+        yuv = cv2.merge([cv2.resize(part, size) if bilinear else scaled(part, size) for part in parts])
         if yuv.itemsize > 1:
             yuv = cv2.convertScaleAbs(yuv, alpha=1 / 4)
         return np.ascontiguousarray(np.rot90(cv2.transform(yuv, self._rgb_from_yuv), self._turns))

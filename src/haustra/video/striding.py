@@ -1,9 +1,11 @@
 """Analysing one frame in N, and leaving the others undecoded where no frame depends on them."""
 
+import math
 import sys
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from numbers import Integral
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -17,7 +19,6 @@ SKIPPED = RgbPicture(np.zeros((0, 0, 3), np.uint8))
 
 # Their decoders can leave out a frame that no other refers to.
 SKIPPING_CODECS = ("h264", "hevc", "mpeg2video", "mpeg1video")
-MOST_REORDERED_S = 1.0  # A longer step back in the packets' times is a new clock.
 
 
 def one_in(stride: int) -> range:
@@ -35,8 +36,9 @@ def strided(frames: Iterable[Frame], stride: int) -> Iterator[Frame]:
             yield frame
 
 
-@dataclass(frozen=True, slots=True)
-class _Sent:
+class _Sent(NamedTuple):
+    clock: int
+    """Recordings that were joined end to end each have their own."""
     pts: int
     may_be_skipped: bool
 
@@ -49,43 +51,45 @@ class Skipper:
     """
 
     def __init__(self, stream: av.VideoStream, wanted: range) -> None:
-        self._stream, self._wanted = stream, wanted
+        self._stream, self._wanted, self._is_intra = stream, wanted, stream.cctx.codec.intra_only
         self._sent: list[_Sent] = []
-        self._count, self._is_skipping = 0, False
+        self._count, self._clock, self._dts, self._is_skipping = 0, 0, -math.inf, False
         # These containers time their packets in the order of decoding.
         has_order = stream.container.format.name not in ("avi", "asf")
         self._can_skip = wanted.step > 1 and (
-            stream.cctx.codec.intra_only or (has_order and stream.cctx.name in SKIPPING_CODECS)
+            self._is_intra or (has_order and stream.cctx.name in SKIPPING_CODECS)
         )
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame | int]:
         """The frames that are ready, in order. One that was skipped is just its time stamp."""
-        if packet is not None and self._may_skip(packet):
-            if self._stream.cctx.codec.intra_only:
-                return []
-            self._stream.cctx.skip_frame = "NONREF"
-        else:
-            self._stream.cctx.skip_frame = "DEFAULT"
+        may_skip = packet is not None and self._note(packet)
+        if may_skip and self._is_intra:
+            return []
+        self._stream.cctx.skip_frame = "NONREF" if may_skip else "DEFAULT"
         ready: list[av.VideoFrame | int] = []
         for frame in self._stream.decode(packet):
-            place = next((at for at, sent in enumerate(self._sent) if sent.pts == frame.pts), -1)
+            place = next((at for at, sent in enumerate(self._sent) if self._gave(sent, frame)), -1)
             ready += [*(sent.pts for sent in self._sent[: max(place, 0)] if sent.may_be_skipped), frame]
             del self._sent[: place + 1]
-            # Interlaced H.264 may have a packet for each field.
-            self._is_skipping = place >= 0 and not (
-                frame.interlaced_frame and self._stream.cctx.name == "h264"
-            )
+            has_field_packets = frame.interlaced_frame and self._stream.cctx.name == "h264"
+            self._is_skipping = place >= 0 and not has_field_packets
         if packet is None:
             ready += [sent.pts for sent in self._sent if sent.may_be_skipped]
         self._count += len(ready)
         return ready
 
-    def _may_skip(self, packet: av.Packet) -> bool:
+    def _gave(self, sent: _Sent, frame: av.VideoFrame) -> bool:
+        return sent.pts == frame.pts and not (self._is_intra and sent.may_be_skipped)
+
+    def _note(self, packet: av.Packet) -> bool:
+        """Returns whether its frame may be skipped."""
+        if packet.pts is None:  # Frames can no longer be counted before they are decoded.
+            self._can_skip = False
         if not self._can_skip or packet.pts is None or packet.is_discard:
             return False
-        place, reach = len(self._sent), MOST_REORDERED_S / packet.time_base
-        while place and 0 < self._sent[place - 1].pts - packet.pts < reach:
-            place -= 1
+        if packet.dts is not None:
+            self._clock, self._dts = self._clock + (packet.dts < self._dts), packet.dts
+        place = bisect_right(self._sent, (self._clock, packet.pts, True))
         may_skip = self._is_skipping and self._count + place not in self._wanted
-        self._sent.insert(place, _Sent(packet.pts, may_skip))
+        self._sent.insert(place, _Sent(self._clock, packet.pts, may_skip))
         return may_skip

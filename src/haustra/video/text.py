@@ -57,8 +57,12 @@ def _regions(rgb: np.ndarray, size: tuple[int, int], band: Band) -> Iterator[tup
     first, last = math.floor(band[0] * size[1] / STRIDE_PX), math.ceil(band[1] * size[1] / STRIDE_PX)
     part = cropped(rgb, (0.0, first * STRIDE_PX / size[1], 1.0, last * STRIDE_PX / size[1]))
     probability = _run("det", part, (size[0], (last - first) * STRIDE_PX))[0]
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((probability > TEXT_PROBABILITY).view(np.uint8))
-    scores = np.bincount(labels.ravel(), probability.ravel()) / np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
+    if not (is_marked := probability > TEXT_PROBABILITY).any():
+        return
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(is_marked.view(np.uint8))
+    scores = np.bincount(labels[is_marked], probability[is_marked]) / np.maximum(
+        stats[:, cv2.CC_STAT_AREA], 1
+    )
     stats[:, cv2.CC_STAT_TOP] += first * STRIDE_PX
     for (left, top, width, height, _), score in zip(stats[1:], scores[1:], strict=True):
         if score >= LEAST_SCORE and min(width, height) < TALLEST_LINE * size[1]:
