@@ -95,7 +95,7 @@ def test_the_graph_gets_rgb_from_0_to_1_amid_grey(tmp_path, channels, level):
         ({"task": "pose"}, "for the task 'pose'"),
         ({"task": "classify"}, "for the task 'classify'"),
         ({"names": "__import__('os').getcwd()"}, "metadata is damaged"),
-        ({"names": {}}, r"damaged \(names"),
+        ({"names": {}}, "names: .* damaged"),
         ({"names": TWO}, "not that of a YOLO or an RT-DETR with 2 classes"),
         ({"task": "segment"}, "not that of a YOLO"),
         ({"shape": (1, 64, 64, 3)}, "not a batch of RGB or grey images"),

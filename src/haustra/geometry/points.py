@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat, ValidationError
+from pydantic import BaseModel, FiniteFloat
 
 from haustra.errors import HaustraError
 from haustra.geometry.transforms import FLIP_RAS
 from haustra.progress import log
 from haustra.storage.files import read_text, write_text
-from haustra.storage.formats import read_json
+from haustra.storage.formats import read_json, validated
 from haustra.storage.tables import MissingColumnsError, Row, read_table
 
 SCHEMA = (
@@ -78,15 +78,8 @@ def read_points(path: Path) -> list[Point]:
 
 
 def _read_json(path: Path) -> Iterable[_Entry]:
-    try:
-        markups = _Markups.model_validate(read_json(path)).markups
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise HaustraError(
-            f"{path}: these are not Slicer markups ({'/'.join(map(str, fault['loc']))}: {fault['msg']}). "
-            "Save the point list from Slicer as .mrk.json."
-        ) from None
-    for markup in markups:
+    remedy = "These are not Slicer markups: save the point list from Slicer as .mrk.json."
+    for markup in validated(read_json(path), _Markups, path, remedy).markups:
         units = markup.coordinateUnits
         scale = MM_PER_UNIT[units if isinstance(units, str) else units[0]]
         sign = FLIP_RAS if markup.coordinateSystem == "RAS" else 1

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from haustra.errors import HaustraError
+from haustra.errors import FileError, HaustraError
 from haustra.storage import limits
 from haustra.storage.files import existing, read_text, replacing, write_text
 
@@ -18,14 +18,16 @@ Document = TypeVar("Document")
 adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def validated(content: object, kind: type[Document], where: object) -> Document:
-    """JSON's lists and dictionaries as a dataclass, with every field checked against its annotation."""
+def validated(
+    content: object, kind: type[Document], path: Path, remedy: str = "The file is damaged."
+) -> Document:
+    """JSON's lists and dictionaries as a dataclass or a model, with every field checked against its type."""
     try:
         return adapter(kind).validate_python(content)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise HaustraError(f"{where}: it is damaged ({place}: {first['msg']}).") from None
+        problem = f"{first['msg'][:1].lower()}{first['msg'][1:]}."
+        raise FileError(path, problem, remedy, "/".join(map(str, first["loc"]))) from None
 
 
 def read_json(path: Path) -> Any:

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from haustra.errors import FileError
 from haustra.labels.annotations import Size
-from haustra.storage.formats import adapter
+from haustra.storage.formats import validated
 
 Content = TypeVar("Content")
 Id = Annotated[int | str, Field(union_mode="left_to_right")]
@@ -24,9 +23,4 @@ def size_of(width: float | None, height: float | None) -> Size | None:
 
 
 def checked(kind: type[Content], content: object, path: Path) -> Content:
-    try:
-        return adapter(kind).validate_python(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "/".join(map(str, first["loc"]))
-        raise FileError(path, f"{first['msg'].lower()}.", "Correct it, or export it again.", place) from None
+    return validated(content, kind, path, "Correct it, or export it again.")

@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
-from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, PositiveInt
 
 from haustra.errors import HaustraError
 from haustra.geometry.points import Triple
 from haustra.storage import limits
 from haustra.storage.files import existing
-from haustra.storage.formats import read_json
+from haustra.storage.formats import read_json, validated
 from haustra.storage.tables import read_table
 
 
@@ -65,14 +65,8 @@ class Calibration(BaseModel):
 
 
 def read_calibration(path: Path) -> Calibration:
-    try:
-        calibration = Calibration.model_validate(read_json(path))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise HaustraError(
-            f"{path}: {'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}. "
-            "docs/shape-training-data.md shows a calibration file."
-        ) from None
+    remedy = "docs/shape-training-data.md shows a calibration file."
+    calibration = validated(read_json(path), Calibration, path, remedy)
     for lens in (calibration.depth, calibration.color):
         limits.PIXELS.check(lens.width * lens.height, path)
     return calibration
