@@ -11,6 +11,7 @@ from haustra.errors import HaustraError
 from haustra.scope.igtl_client import TrackerLink
 from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.scope.recording import Poses
+from haustra.storage import limits
 
 
 def transform(name, time_s, x_mm, version=1, status="OK", kind=b"TRANSFORM"):
@@ -65,6 +66,18 @@ def test_frames_that_arrive_faster_than_they_are_read_are_all_kept():
     with serving(content) as address:
         frames = list(islice(TrackerLink(address).frames(60), 2000))
     assert [poses.position_mm[1, 0] for poses in frames] == list(range(2, 2002))
+
+
+def test_a_flood_of_poses_is_refused_and_a_backlog_is_not(monkeypatch):
+    monkeypatch.setattr(limits, "POSE_RATE", limits.Limit(100, "poses a second"))
+
+    def frames(rate_hz):
+        with serving(b"".join(transform("1", 5 + step / rate_hz, step) for step in range(300))) as address:
+            return list(islice(TrackerLink(address).frames(20), 299))
+
+    assert len(frames(90)) == 299
+    with pytest.raises(HaustraError, match="101 poses a second is over the limit"):
+        frames(200)
 
 
 def test_a_break_shows_as_missing_sensors_and_time_runs_on_after_reconnection():

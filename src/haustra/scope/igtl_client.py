@@ -140,8 +140,13 @@ class TrackerLink:
         """A frame ends at a repeated name or a later stamp; or, with no wait, once it has every tool."""
         tools: Tools = {}
         stamp_s, expected = 0.0, set[str]()
+        second_s, first_stamp_s, count = -np.inf, 0.0, 0
         for batch in self._batches():
             for pose in batch:
+                # Both clocks must agree, so that a backlog or a hastened replay is not taken for a flood.
+                if time.monotonic() > second_s + 1 or abs(pose.stamp_s - first_stamp_s) > 1:
+                    second_s, first_stamp_s, count = time.monotonic(), pose.stamp_s, 0
+                limits.POSE_RATE.check(count := count + 1, self._where)
                 name = self._whole_names.get(pose.name, pose.name)
                 if name in tools or (tools and pose.stamp_s > stamp_s + SAME_FRAME_S):
                     expected.update(tools)
