@@ -49,4 +49,9 @@ def quaternion_of_axis(axis: np.ndarray) -> np.ndarray:
 
 def is_rigid(matrix: np.ndarray, farthest_mm: float) -> bool:
     """Whether a (4, 4) matrix is a rotation and a shift of under `farthest_mm`."""
-    return bool((np.abs(matrix) < farthest_mm).all() and abs(np.linalg.det(matrix[:3, :3]) - 1) < 0.1)
+    if not np.abs(matrix).max() < farthest_mm:
+        return False
+    (a, b, c), (d, e, f), (g, h, i) = matrix[
+        :3, :3
+    ].tolist()  # Every frame asks, and LAPACK is slow to start.
+    return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) - 1) < 0.1

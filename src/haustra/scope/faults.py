@@ -32,16 +32,17 @@ class FaultFilter:
         self._facing_mm = np.zeros(sensors)
 
     def __call__(self, poses: Poses) -> Poses:
-        pose = np.hstack([poses.position_mm, poses.direction])
-        valid = (np.abs(pose) < FARTHEST_MM).all(axis=1) & (np.abs(poses.direction) > 1e-9).any(axis=1)
-        pose[~valid] = np.nan
+        pose = np.concatenate([poses.position_mm, poses.direction], axis=1)
+        lengths = np.hypot.reduce(pose[:, 3:], axis=1)
+        pose[~((np.abs(pose).max(axis=1) < FARTHEST_MM) & (lengths > 1e-9))] = np.nan
         same = (pose == self._last).all(axis=1)
-        step_mm = np.fmax.reduce(np.abs(pose - self._last)[:, :3], axis=None, initial=0.0)
-        self._still_s = same * (self._still_s + poses.time_s - self._time_s)
-        self._shaft_moved_mm = same * (self._shaft_moved_mm + step_mm)
-        self._last, self._time_s = pose.copy(), poses.time_s
-        pose[(self._still_s > FROZEN_AFTER_S) | (self._shaft_moved_mm > FROZEN_AFTER_MM)] = np.nan
-        direction = pose[:, 3:] / np.linalg.norm(pose[:, 3:], axis=1, keepdims=True)
+        self._still_s = same * (self._still_s + (poses.time_s - self._time_s))
+        self._shaft_moved_mm *= same
+        last, self._last, self._time_s = self._last, pose.copy(), poses.time_s
+        if same.any():
+            self._shaft_moved_mm += same * np.fmax.reduce(np.abs(pose - last)[:, :3], axis=None, initial=0.0)
+            pose[(self._still_s > FROZEN_AFTER_S) | (self._shaft_moved_mm > FROZEN_AFTER_MM)] = np.nan
+        direction = pose[:, 3:] / lengths[:, None]
         reference = poses.tracker_from_reference
         if reference is not None and not is_rigid(reference, FARTHEST_MM):
             reference = np.full((4, 4), np.nan)
@@ -54,7 +55,8 @@ class FaultFilter:
         for side in (slice(-1), slice(1, None)):
             along_mm = np.vecdot(direction[side], forward_mm)
             self._facing_mm[side] += np.where(np.isnan(along_mm), 0, along_mm)
-        backwards = self._facing_mm < -BACKWARDS_MM
+        if not (backwards := self._facing_mm < -BACKWARDS_MM).any():
+            return direction
         for index in (backwards & ~was_backwards).nonzero()[0]:
             log.info("Sensor %d from the tip faces backwards, so its direction is turned round.", index + 1)
         return np.where(backwards[:, None], -direction, direction)

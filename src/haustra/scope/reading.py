@@ -10,7 +10,7 @@ from haustra.scope.faults import without_faults
 from haustra.scope.formats import plus
 from haustra.scope.formats.ndi import read_ndi
 from haustra.scope.formats.phantom import read_phantom
-from haustra.scope.formats.plain import read_plain
+from haustra.scope.formats.plain import has_own_header, read_plain
 from haustra.scope.recording import Recording
 from haustra.scope.tools import check_distinct, in_their_places, no_such_sensor
 from haustra.storage.files import StrPath, existing
@@ -38,7 +38,8 @@ def read_recording(path: StrPath, sensors: Sequence[str] = ()) -> Recording:
     elif path.suffix.lower() in plus.SUFFIXES:
         recording = plus.read_plus(path, sensors)
     else:
-        recording = read_ndi(path, sensors) or _picked(read_plain(path), sensors, path)
+        ndi = None if has_own_header(path) else read_ndi(path, sensors)
+        recording = ndi or _picked(read_plain(path), sensors, path)
     recording = without_faults(recording)
     never = np.isnan(recording.position_mm[..., 0]).all(axis=0)
     if never.any():

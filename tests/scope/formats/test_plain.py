@@ -1,7 +1,9 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from toy_colon import CT_FROM_TRACKER, toy_run
 
 from haustra.errors import HaustraError
@@ -23,6 +25,29 @@ def test_a_recording_survives_being_written_and_read(tmp_path):
     for field in ("time_s", "position_mm", "direction", "markers_mm", "tracker_from_reference"):
         np.testing.assert_allclose(getattr(back, field), getattr(run, field), atol=1e-5)
     assert back.anus.position_mm == pytest.approx(run.anus.position_mm)
+
+
+@given(
+    st.integers(0, 1000),
+    st.integers(0, 13),
+    st.sampled_from(["", "nan", "inf", "2", "x", "1e30", " 1", "0.0"]),
+)
+def test_our_own_file_reads_as_any_other_table_would_with_any_cell_changed(
+    tmp_path_factory, line, column, cell
+):
+    run = replace(toy_run(0, frames=4), tracker_from_reference=np.tile(CT_FROM_TRACKER, (4, 1, 1)))
+    write_recording(path := tmp_path_factory.mktemp("own") / "run.csv", run)
+    header, *rows = [text.split(",") for text in path.read_text().splitlines()]
+    rows[line % len(rows)][column] = cell
+
+    def read(separator):
+        path.write_text("".join(separator.join(row) + "\n" for row in [header, *rows]))
+        try:
+            return asdict(read_recording(path))
+        except HaustraError as error:
+            return str(error)
+
+    np.testing.assert_equal(read(","), read(";"))
 
 
 def test_a_typed_table_with_semicolons_and_rows_in_any_order_is_read(tmp_path):

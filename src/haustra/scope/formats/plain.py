@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from haustra.errors import HaustraError
 from haustra.geometry.points import FARTHEST_MM, POSITION, POSITION_COLUMNS
 from haustra.geometry.transforms import quaternion_of_axis, rigid_from_quaternion
 from haustra.scope.recording import Anus, Poses, Recording
+from haustra.scope.tools import MOST_PLACES
 from haustra.storage import limits
 from haustra.storage.files import StrPath, number_order
 from haustra.storage.formats import Format
@@ -32,8 +34,11 @@ VALUES = {
 }
 """The columns that each kind of row fills."""
 
-Readings = dict[str, dict[float, list[float]]]
-"""Values by id, then by time."""
+Readings = dict[str, dict[str, tuple[np.ndarray, np.ndarray]]]
+"""By kind, then by id: the times, and a row of values for each."""
+OWN_ROW = np.dtype(
+    [("time_s", float), ("kind", "S10"), ("id", "S10"), ("values", float, 10), ("version", int)]
+)
 
 
 def write_recording(path: StrPath, recording: Recording) -> None:
@@ -85,37 +90,36 @@ def _row(time_s: float, kind: str, name: object, values: np.ndarray) -> list[obj
     return [time_s, kind, name, *(cells.get(column, "") for column in COLUMNS[3:-1]), FORMAT.version]
 
 
+def has_own_header(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(1000).strip() == ",".join(COLUMNS).encode()
+
+
 def _was_cut_short(path: Path) -> bool:
     """Whether it has our header, under which every row ends in its version, and no last line break."""
     with path.open("rb") as file:
-        ours = file.readline(1000).strip() == ",".join(COLUMNS).encode()
         file.seek(-1, os.SEEK_END)
-        return ours and file.read() not in b"\r\n"
+        return has_own_header(path) and file.read() not in b"\r\n"
 
 
 def read_plain(path: Path) -> Recording:
-    readings: dict[str, Readings] = {kind: {} for kind in VALUES}
-    rows = read_table(path, REQUIRED, OPTIONAL)
-    if rows and not rows[-1].text("version") and _was_cut_short(path):
-        rows.pop()
-    for row in rows:
-        _add(row, readings)
+    readings = _read_own(path) or _read_any(path)
     if not readings["sensor"]:
         raise HaustraError(f"{path}: it has no rows of kind sensor, so there is no scope to follow.")
-    time_s = sorted({time for by_time in readings["sensor"].values() for time in by_time})
-    frame_at = {time: frame for frame, time in enumerate(time_s)}
+    time_s = np.unique(np.concatenate([times_s for times_s, _ in readings["sensor"].values()]))
 
     def grid(kind: str, names: list[str]) -> np.ndarray:
         limits.ROWS.check(len(time_s) * len(names), f"{path}, with a row for every {kind} at every time")
         values = np.full((len(time_s), len(names), len(VALUES[kind])), np.nan)
         for column, name in enumerate(names):
-            for time, reading in readings[kind].get(name, {}).items():
-                if time not in frame_at:
+            if name in readings[kind]:
+                times_s, found = readings[kind][name]
+                for stray_s in times_s[~np.isin(times_s, time_s)]:
                     raise HaustraError(
-                        f"{path}: there is a {kind} at {time:g} s, but no sensor. "
+                        f"{path}: there is a {kind} at {stray_s:g} s, but no sensor. "
                         "Give all rows of a frame the same time_s."
                     )
-                values[frame_at[time], column] = reading
+                values[time_s.searchsorted(times_s), column] = found
         return values
 
     sensors = list(readings["sensor"])
@@ -131,13 +135,13 @@ def read_plain(path: Path) -> Recording:
         values = grid("reference", [""])[:, 0]
         reference = rigid_from_quaternion(values[:, 3:], values[:, :3])
     if readings["anus"]:
-        position_mm, inward = np.reshape(next(iter(readings["anus"][""].values())), (2, 3))
+        position_mm, inward = readings["anus"][""][1][0].reshape(2, 3)
         length = np.linalg.norm(inward)
         anus = Anus(position_mm, inward / length) if length > 0 else Anus(position_mm)
     return Recording(
         path.stem,
         tuple(sensors),
-        np.array(time_s),
+        time_s,
         poses[..., :3],
         poses[..., 3:],
         markers_mm,
@@ -146,7 +150,47 @@ def read_plain(path: Path) -> Recording:
     )
 
 
-def _add(row: Row, readings: dict[str, Readings]) -> None:
+def _read_own(path: Path) -> Readings | None:
+    """A whole file as Haustra writes it, ten times as fast. None for any other, which needs `_read_any`."""
+    limits.TEXT_BYTES.check(path.stat().st_size, path)
+    with path.open(encoding="ascii") as file:
+        try:
+            if not (has_own_header(path) and file.readline() and (first := file.readline()).strip()):
+                return None
+            lines = (line.replace(",,", ",nan,").replace(",,", ",nan,") for line in chain([first], file))
+            rows = np.loadtxt(islice(lines, limits.ROWS.most + 1), OWN_ROW, None, ",", ndmin=1)
+        except ValueError:
+            return None
+    limits.ROWS.check(len(rows), path)
+    readings: Readings = {kind: {} for kind in VALUES}
+    unread = np.ones(len(rows), bool)
+    for kind, columns in VALUES.items():
+        own = (rows["kind"] == kind.encode()) & (rows["version"] == 1) & np.isfinite(rows["time_s"])
+        is_numbered = kind in ("sensor", "marker")
+        for name in map(str, range(1, MOST_PLACES + 1)) if is_numbered else [kind]:
+            if len(at := np.flatnonzero(own & (rows["id"] == name.encode()))):
+                values = rows["values"][at[:, None], [COLUMNS.index(column) - 3 for column in columns]]
+                is_whole = (abs(values) < FARTHEST_MM).all(axis=1)
+                is_blank = np.isnan(values).all(axis=1) & (kind != "anus")
+                if (is_whole | is_blank).all() and (np.diff(rows["time_s"][at]) > 0).all():
+                    readings[kind][name * is_numbered], unread[at] = (rows["time_s"][at], values), False
+    return None if unread.any() else readings
+
+
+def _read_any(path: Path) -> Readings:
+    found: dict[str, dict[str, dict[float, list[float]]]] = {kind: {} for kind in VALUES}
+    rows = read_table(path, REQUIRED, OPTIONAL)
+    if rows and not rows[-1].text("version") and _was_cut_short(path):
+        rows.pop()
+    for row in rows:
+        _add(row, found)
+    return {
+        kind: {name: (np.array([*by_time]), np.array([*by_time.values()])) for name, by_time in by_id.items()}
+        for kind, by_id in found.items()
+    }
+
+
+def _add(row: Row, readings: dict[str, dict[str, dict[float, list[float]]]]) -> None:
     if row.text("version") not in ("", "1"):
         FORMAT.check({"format": FORMAT.name, "version": row.number("version")}, row.path)
     kind, name = plain_name(row.text("kind")) or "sensor", row.text("id")
