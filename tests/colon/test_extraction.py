@@ -6,6 +6,7 @@ from drawn_colons import COLON, LUNG_MM, SPINE_MM, STOMACH_MM, colon_ct, colon_m
 from scipy.spatial import KDTree
 
 from haustra.colon.anatomy import MAX_GAP_MM, SEGMENTS
+from haustra.colon.centerline import _without_wiggles
 from haustra.colon.extraction import extract_colon
 from haustra.colon.scans import read_scan
 from haustra.errors import HaustraError
@@ -41,6 +42,15 @@ def test_a_drawn_colon_gives_its_own_centerline_radius_and_flexures():
     assert colon.junctions_mm[2:4] == pytest.approx(COLON.junctions_mm[2:4], abs=50)
     assert tuple(dict.fromkeys(map(colon.segment, colon.centerline.arc_mm))) == SEGMENTS
     assert not colon.notes
+
+
+@pytest.mark.parametrize(("radius_mm", "kept"), [(25, 0), (6, 1)])
+def test_swings_are_taken_out_of_a_wide_lumen_only_and_a_true_bend_stays(radius_mm, kept):
+    arc_mm = np.arange(0, 500.0)
+    swung_mm = np.column_stack([60 * np.cos(arc_mm / 60), 60 * np.sin(arc_mm / 60), 4 * np.sin(arc_mm / 9)])
+    line_mm = _without_wiggles(swung_mm, np.full(500, radius_mm))[100:-100]
+    assert np.hypot(*line_mm.T[:2]) == pytest.approx(60, abs=0.3)
+    assert abs(line_mm[:, 2]).max() == pytest.approx(4 * kept, abs=1)
 
 
 def test_no_short_cut_is_taken_where_the_sigmoid_opens_into_the_transverse_colon():

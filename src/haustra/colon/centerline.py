@@ -11,9 +11,12 @@ from haustra.colon.chambers import Chambers, find_chambers
 from haustra.colon.route import find_route
 from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
-from haustra.geometry.curves import STEP_MM, Curve, evenly
+from haustra.geometry.curves import STEP_MM, Curve, evenly, interpolation
 
 SMOOTHING_MM = 4.0
+WIGGLE_RADII, LEAST_WIGGLE_MM = 0.8, 5.0
+"""In a wide lumen the deepest way swings from pouch to pouch. Swings on this scale are taken out."""
+BLURS_MM = np.array([5.0, 7.0, 10.0, 14.0, 20.0, 28.0])
 THINNEST_MM = 3.0  # The radius given to a collapsed stretch.
 FARTHEST_END_MM = 30.0  # From the lumen, for an end that the user gives.
 
@@ -55,9 +58,10 @@ def trace_centerline(
     ]
     legs = [_path(chambers, *leg) for leg in zip(route, entries, exits, strict=True)]
     rough_mm = chambers.depth.to_lps(np.vstack(legs))
-    centerline = evenly(_smooth(evenly(rough_mm, 1.0).points_mm, SMOOTHING_MM))
+    rough_mm = evenly(rough_mm, 1.0).points_mm
+    centerline = evenly(_without_wiggles(rough_mm, _depth_mm(chambers, rough_mm)))
     points_mm = centerline.points_mm
-    depth_mm = ndimage.map_coordinates(chambers.depth.voxels, chambers.depth.to_index(points_mm).T, order=1)
+    depth_mm = _depth_mm(chambers, points_mm)
     bridged = np.zeros(len(points_mm), bool)
     for door in doors:
         if door.gap_mm:
@@ -111,6 +115,25 @@ def _path(chambers: Chambers, chamber: int, start: np.ndarray, end: np.ndarray) 
     search = MCP_Geometric(costs, sampling=tuple(chambers.depth.spacing_mm))
     search.find_costs([start - corner], [end - corner])
     return search.traceback(end - corner) + corner
+
+
+def _depth_mm(chambers: Chambers, points_mm: np.ndarray) -> np.ndarray:
+    return ndimage.map_coordinates(chambers.depth.voxels, chambers.depth.to_index(points_mm).T, order=1)
+
+
+def _without_wiggles(points_mm: np.ndarray, radius_mm: np.ndarray) -> np.ndarray:
+    """Blur points that are 1 mm apart, more where the lumen is wide.
+
+    Blurring what is left, and adding it back, restores the true bends, which a blur alone would cut.
+    """
+    wanted_mm = np.maximum(
+        WIGGLE_RADII * ndimage.gaussian_filter1d(radius_mm.astype(float), 15), LEAST_WIGGLE_MM
+    )
+    shares = interpolation(wanted_mm, BLURS_MM).T[..., None]
+    line_mm = np.zeros_like(points_mm)
+    for _ in range(3):
+        line_mm += (shares * [_smooth(points_mm - line_mm, blur_mm) for blur_mm in BLURS_MM]).sum(axis=0)
+    return line_mm
 
 
 def _smooth(points_mm: np.ndarray, sigma: float) -> np.ndarray:

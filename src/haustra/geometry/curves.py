@@ -46,3 +46,17 @@ def nearest_arc(centerline: Curve, point_mm: np.ndarray) -> tuple[float, float]:
     """The arc of the centerline's nearest point, and the distance to it."""
     distances_mm = np.linalg.norm(centerline.points_mm - point_mm, axis=1)
     return float(centerline.arc_mm[distances_mm.argmin()]), float(distances_mm.min())
+
+
+def project(line: Curve, point_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each straight piece of the line, the arc of its nearest point, and the distance to that."""
+    steps_mm, away_mm = line.points_mm[1:] - line.points_mm[:-1], point_mm - line.points_mm[:-1]
+    fraction = (np.vecdot(away_mm, steps_mm) / (np.vecdot(steps_mm, steps_mm) + 1e-12)).clip(0, 1)
+    away_mm -= fraction[:, None] * steps_mm
+    arc_mm = line.arc_mm[:-1] + fraction * (line.arc_mm[1:] - line.arc_mm[:-1])
+    return arc_mm, np.sqrt(np.vecdot(away_mm, away_mm))
+
+
+def interpolation(wanted_mm: np.ndarray, known_mm: np.ndarray) -> np.ndarray:
+    """The (wanted, known) matrix that interpolates values from some rising arcs to others."""
+    return np.transpose([np.interp(wanted_mm, known_mm, one) for one in np.eye(len(known_mm))])
