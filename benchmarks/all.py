@@ -50,6 +50,7 @@ BENCHMARKS = {
     "shape-markers": "{python} shape_markers.py {data}/tracker/kinect-v2-intrinsics.json",
     "centerline": "{python} centerline.py {data} {peer}",
     "navigation": "{python} navigation.py {data} {work}/plans",
+    "navigation-mechanics": "{python} navigation_mechanics.py {data}",
     "navigation-phantom": "{python} navigation_phantom.py {data}",
 }
 

@@ -122,10 +122,7 @@ def stress(plan, simulations):
     for title, mechanics in BEYOND_TRAINING.items():
         show(
             title,
-            [
-                withdrawal(plan, simulate_procedure(plan.colon, seed, mechanics, TRACKER))
-                for seed in SEEDS[:3]
-            ],
+            [withdrawal(plan, simulate_procedure(plan.colon, seed, mechanics, TRACKER)) for seed in SEEDS],
         )
 
 

@@ -1,96 +1,182 @@
-"""The simulator against reality: the real phantom's markers, by a model trained on simulations alone.
+"""Guidance on the real phantom: the colon and the tip, with each run left out in turn.
 
     python benchmarks/navigation_phantom.py DATA_FOLDER
 
-Two runs are held out at a time. The other six give the rest shape, which stands in for a CT. "Unshrunk" is
-all of the simulated deformation, and "shipped" is the default. "Chosen in the fold" picks the shrinkage's
-two settings on the other six runs' markers, so it has seen nothing of the runs that it is scored on.
+The phantom has no CT, so the plan's colon is the line from the anus through the other runs' mean markers.
+The tip's truth is its place along the line of that frame's measured markers, in the plan's arc length.
+Rows that say "in the fold" choose their settings on the other runs, and so have seen nothing of this one.
 """
 
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
-from scipy.ndimage import gaussian_filter1d
-from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 from scipy.stats import ttest_rel
 
-from haustra.colon.anatomy import Colon
-from haustra.colon.landmarks import find_junctions
-from haustra.geometry.curves import evenly, nearest_arc
+from haustra.geometry.curves import Curve, interpolation, project
+from haustra.geometry.transforms import rigid
+from haustra.navigation import correction, following
 from haustra.navigation.learning import train_model
-from haustra.navigation.model import GAIN, SLIGHT_MM, shrunk
+from haustra.navigation.markers import marker_colon
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.plan import Plan
 from haustra.scope.reading import read_recording
+from haustra.shape.methods import fit_estimator
 from haustra.storage.files import number_order
+from haustra.workflows.plan_recordings import Run, corrected
 
-SETTINGS = list(product((0, 0.05, 0.1, 0.2, 0.4, 1), (10, 15, 20, 25, 30, np.inf)))
-FOLDS = 4
-PROCEDURES = 24
-SMOOTHING_MM = 15.0
-RADIUS_MM = 20.0  # A guess: there is no CT of the phantom.
-
-
-def rest_colon(runs):
-    """The mean markers, the colon at rest, and each marker's arc on it.
-
-    The markers sit on the outside of the wall, up to 35 mm from the lumen, so the lumen is the
-    tip's mean path.
-    """
-    rest_mm = np.nanmean(np.concatenate([run.markers_mm for run in runs]), axis=0)
-    anus_mm = runs[0].anus.position_mm
-    tips_mm = np.concatenate([run.position_mm[:, 0] for run in runs])
-    tips_mm, line = tips_mm[np.isfinite(tips_mm[:, 0])], evenly(np.vstack([anus_mm, rest_mm[::-1]]))
-    for _ in range(3):
-        arcs_mm = line.arc_mm[KDTree(line.points_mm).query(tips_mm)[1]]
-        weights = np.exp(-((line.arc_mm[:, None] - arcs_mm) ** 2) / (2 * SMOOTHING_MM**2))
-        offsets_mm = weights @ (tips_mm - line.at(arcs_mm)) / weights.sum(axis=1, keepdims=True)
-        line = evenly(gaussian_filter1d(line.points_mm + offsets_mm, 3, axis=0, mode="nearest"))
-    count = len(line.arc_mm)
-    colon = Colon(line, np.full(count, RADIUS_MM), np.zeros(count, bool), find_junctions(line, {}))
-    return rest_mm, colon, [nearest_arc(line, point_mm)[0] for point_mm in rest_mm]
+PROCEDURES = 12
+REGISTERED = np.eye(4)
+WALL_SETTINGS = list(product(np.arange(0, 1, 0.15), np.arange(0, 12, 2.5)))
+PRIOR_RUNS = (0.01, 0.3, 0.6, 1.2, 2.5)
+PAIRS = ((0, 1), (2, 3), (4, 5))  # Of the other runs, counted on from the one that is left out.
 
 
-def fold_errors(others, held):
-    rest_mm, colon, arcs_mm = rest_colon(others)
-    plan = Plan(colon, train_model(colon, PROCEDURES))
-    ring_arcs_mm = Navigator(plan).colon_arc_mm
-    ct_mm = colon.centerline.at(ring_arcs_mm)
-    at_markers = make_interp_spline(ring_arcs_mm, np.eye(len(ring_arcs_mm)), k=1)(arcs_mm)
+def phantom_runs(data):
+    return [read_recording(path) for path in sorted(Path(data, "phantom").glob("*.dat"), key=number_order)]
 
-    def errors_mm(run):
-        """For each of `SETTINGS`. The phantom lies still, so a reference sensor on it would never move."""
-        still = replace(run, tracker_from_reference=np.tile(np.eye(4), (len(run), 1, 1)))
-        fixes = list(map(Navigator(plan, np.eye(4), shrink=False).update, still))
-        moves_mm = (
-            at_markers @ ([shrunk(fix.colon_mm, ct_mm, fix.scope_mm, *setting) for fix in fixes] - ct_mm)
-            for setting in SETTINGS
+
+def correlation(estimates_mm, truths_mm):
+    """Of the movement within runs."""
+    moves_mm = ([(run - run.mean(axis=0)).ravel() for run in runs] for runs in (estimates_mm, truths_mm))
+    estimate_mm, truth_mm = map(np.concatenate, moves_mm)
+    return np.corrcoef(estimate_mm, truth_mm)[0, 1] if estimate_mm.std() > 1e-6 else 0.0
+
+
+class Fold:
+    def __init__(self, run, others):
+        self.run, self.others, self.course = run, others, fit_estimator(others)
+        self.rest_mm, colon = self.course.arrays["mean_mm"], marker_colon(self.course)
+        self.arc_mm = Curve.through(self._line_mm(self.rest_mm)).arc_mm
+        self.plan = Plan(colon, train_model(colon, PROCEDURES))
+        self.by_sensors = corrected(
+            self.plan, [Run("", replace(one, markers_mm=None), None) for one in others]
         )
-        return [np.linalg.norm(run.markers_mm - rest_mm - one_mm, axis=2).mean() for one_mm in moves_mm]
+        self.tipped = np.isfinite(run.position_mm[:, 0, 0])
+        self.true_arc_mm = self.places_mm(run.markers_mm)
 
-    chosen = np.mean([errors_mm(run) for run in others], axis=0).argmin()
-    print("gain and threshold chosen in this fold:", SETTINGS[chosen])
-    shown = [*map(SETTINGS.index, [(0, np.inf), (1, np.inf), (GAIN, SLIGHT_MM)]), chosen]
-    return [np.take(errors_mm(run), shown) for run in held]
+    def _line_mm(self, markers_mm):
+        return np.vstack([self.run.anus.position_mm, markers_mm[::-1]])
+
+    def places_mm(self, markers_mm):
+        frames = zip(markers_mm[self.tipped], self.run.position_mm[self.tipped, 0], strict=True)
+        found = (project(Curve(self._line_mm(one_mm), self.arc_mm), tip_mm) for one_mm, tip_mm in frames)
+        return np.array([arcs_mm[apart_mm.argmin()] for arcs_mm, apart_mm in found])
+
+    def follow(self, navigator, run=None):
+        """The markers as the navigator's colon has them, their radii, and the fixes."""
+        fixes = list(map(navigator.update, run or self.run))
+        at_markers = interpolation(self.arc_mm[:0:-1], navigator.colon_arc_mm)
+        moves_mm = [fix.colon_mm for fix in fixes] - navigator.colon.centerline.at(navigator.colon_arc_mm)
+        radius_mm = [fix.colon_radius_mm for fix in fixes] @ at_markers.T
+        return self.rest_mm + at_markers @ moves_mm, radius_mm, fixes
+
+    def figures(self, navigator, run=None):
+        markers_mm, radius_mm, fixes = self.follow(navigator, run)
+        arc_mm, low_mm, high_mm = np.array([(fix.arc_mm, fix.low_mm, fix.high_mm) for fix in fixes])[
+            self.tipped
+        ].T
+        return {
+            **self.errors(markers_mm, arc_mm),
+            "ball holds": np.mean(np.linalg.norm(markers_mm - self.run.markers_mm, axis=2) <= radius_mm),
+            "interval holds": np.mean((low_mm <= self.true_arc_mm) & (self.true_arc_mm <= high_mm)),
+            "tracking": np.mean([fix.state == "tracking" for fix in fixes]),
+        }
+
+    def errors(self, markers_mm, arc_mm=None):
+        found = {"estimate": markers_mm, "markers": error_mm(markers_mm, self.run)}
+        return found if arc_mm is None else {**found, "tip": abs(arc_mm - self.true_arc_mm)}
+
+    def wall_chosen(self):
+        """The wall's move is linear in its two settings, so two passes give it for all."""
+        runs, parts = [*self.others, self.run], []
+        scopes = [[self.plan.model.scope(poses) for poses in one if poses.working[0]] for one in self.others]
+        for fraction, drag_mm in np.eye(2):
+            with patch.multiple(following, FOLLOWING=fraction, DRAG_MM=drag_mm):
+                plan = correction.with_scopes(self.plan, scopes)
+                parts.append(
+                    [self.follow(Navigator(plan, REGISTERED), one)[0] - self.rest_mm for one in runs]
+                )
+
+        def estimate_mm(setting, number):
+            return self.rest_mm + setting[0] * parts[0][number] + setting[1] * parts[1][number]
+
+        best = min(
+            WALL_SETTINGS,
+            key=lambda one: sum(error_mm(estimate_mm(one, n), runs[n]) for n in range(len(runs) - 1)),
+        )
+        print(f"{self.run.name}: following {best[0]:.2f}, drag {best[1]:.1f} mm", flush=True)
+        return self.errors(estimate_mm(best, -1))
+
+    def prior_chosen(self, plan, pair):
+        def estimate_mm(prior_runs, run):
+            with patch.object(correction, "PRIOR_RUNS", prior_runs):
+                return self.follow(Navigator(plan, REGISTERED), run)[0]
+
+        unused = [one for number, one in enumerate(self.others) if number not in pair]
+        best = min(PRIOR_RUNS, key=lambda runs: sum(error_mm(estimate_mm(runs, one), one) for one in unused))
+        return self.errors(estimate_mm(best, self.run))
+
+    def rows(self, random):
+        at_rest_mm = np.broadcast_to(self.rest_mm, self.run.markers_mm.shape)
+        turned = self.run.transformed(
+            rigid(Rotation.random(rng=random).as_matrix(), random.normal(0, 300, 3))
+        )
+        yield "rest shape", self.errors(at_rest_mm, self.places_mm(at_rest_mm))
+        yield "simulations always", self.figures(Navigator(self.plan, REGISTERED, shrink=False))
+        yield "default", self.figures(Navigator(self.plan, REGISTERED))
+        yield "sensors of seven", self.figures(Navigator(self.by_sensors, REGISTERED))
+        yield "sensors of seven, in the fold", self.wall_chosen()
+        for pair in PAIRS:
+            plan = replace(self.by_sensors, shape=fit_estimator([self.others[number] for number in pair]))
+            yield "markers of two", self.figures(Navigator(plan, REGISTERED))
+            yield "markers of two, in the fold", self.prior_chosen(plan, pair)
+        yield (
+            "markers of seven",
+            self.figures(Navigator(replace(self.by_sensors, shape=self.course), REGISTERED)),
+        )
+        yield "--shape", self.figures(Navigator(None, REGISTERED, shape=self.course))
+        yield "--shape, turned", self.figures(Navigator(None, shape=self.course), turned)
+        yield "sensors of seven, turned", self.figures(Navigator(self.by_sensors), turned)
+        yield "default, turned", self.figures(Navigator(self.plan), turned)
+
+
+def error_mm(markers_mm, run):
+    return np.linalg.norm(markers_mm - run.markers_mm, axis=2).mean()
 
 
 def main(data):
-    runs = [read_recording(path) for path in sorted(Path(data, "phantom").glob("*.dat"), key=number_order)]
-    table = []
-    print("errors in mm: rest shape, unshrunk, shipped, chosen in the fold")
-    for fold in range(FOLDS):
-        others, held = [run for number, run in enumerate(runs) if number % FOLDS != fold], runs[fold::FOLDS]
-        for run, row in zip(held, fold_errors(others, held), strict=True):
-            table.append(row)
-            print(run.name, np.round(row, 2), flush=True)
-    print("mean", np.mean(table, axis=0).round(2))
-    for name, errors_mm in zip(("unshrunk", "shipped", "chosen"), np.transpose(table)[1:], strict=True):
-        low_mm, high_mm = ttest_rel(errors_mm, np.transpose(table)[0]).confidence_interval()
-        print(f"{name} less the rest shape, 95% interval: {low_mm:+.2f} to {high_mm:+.2f}")
+    runs, table, random = phantom_runs(data), defaultdict(lambda: defaultdict(list)), np.random.default_rng(0)
+    for number, run in enumerate(runs):
+        for name, figures in Fold(run, runs[number + 1 :] + runs[:number]).rows(random):
+            for key, value in {**figures, "truth": run.markers_mm}.items():
+                table[name][key].append(value)
+
+    def by_run(row, key):
+        return np.reshape([np.mean(value) for value in row[key]], (len(runs), -1)).mean(axis=1)
+
+    for name, row in table.items():
+        cells = [f"r {correlation(row['estimate'], row['truth']):.2f}"]
+        for key in [key for key in ("markers", "tip") if key in row]:
+            errors_mm, rest_mm = by_run(row, key), by_run(table["rest shape"], key)
+            cells.append(f"{key} {errors_mm.mean():.2f} mm")
+            if not np.allclose(errors_mm, rest_mm):
+                cells[-1] += " ({:+.2f} to {:+.2f})".format(
+                    *ttest_rel(errors_mm, rest_mm).confidence_interval()
+                )
+        if "tip" in row:
+            cells.append(f"p95 {np.percentile(np.concatenate(row['tip']), 95):.1f} mm")
+        cells += [
+            f"{key} {np.mean(row[key]):.0%}"
+            for key in ("ball holds", "interval holds", "tracking")
+            if key in row
+        ]
+        print(f"{name}: {', '.join(cells)}")
 
 
 if __name__ == "__main__":

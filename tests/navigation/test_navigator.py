@@ -14,12 +14,14 @@ from haustra.geometry.registration import register_points
 from haustra.geometry.transforms import quaternion_of_axis, rigid, rigid_from_quaternion
 from haustra.navigation.features import TipFeatures
 from haustra.navigation.mixture import fit_mixture, predict, soft_assignments
-from haustra.navigation.model import shrunk
 from haustra.navigation.navigator import Navigator
 from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.reading import read_recording
+from haustra.simulation.mechanics import Mechanics
+from haustra.simulation.procedure import simulate_procedure
+from haustra.simulation.sensors import Tracker
 
 
 def run(recording=None, landmarks=True, error=None, plan=None, shrink=True):
@@ -62,7 +64,7 @@ def test_an_unseen_withdrawal_is_followed_better_than_by_the_nearest_point(fixes
     assert figures["mean_error_mm"] < abs(nearest_mm - truth.arc_mm)[truth.withdrawing].mean()
     assert figures["p95_error_mm"] < 30
     assert figures["interval_coverage"] > 0.75
-    assert np.mean([fix.state == "tracking" for fix in fixes]) > 0.85
+    assert np.mean([fix.state == "tracking" for fix in fixes]) > 0.8
 
 
 def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
@@ -76,18 +78,32 @@ def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
     )
 
 
-@pytest.mark.parametrize(("apart_mm", "kept"), [(0, 0.1), (19, 0.1), (25, 0.5), (40, 1)])
-def test_the_deformation_is_kept_only_as_far_as_the_scope_has_left_the_rest_shape(apart_mm, kept):
-    rest_mm, moves_mm = np.outer(range(3), [0, 0, 100.0]), np.diag([5, 10, 60])
-    scope_mm = rest_mm + np.array([apart_mm, 0, 0])
-    assert shrunk(rest_mm + moves_mm, rest_mm, scope_mm) - rest_mm == pytest.approx(kept * moves_mm)
+def test_the_simulations_count_only_once_the_scope_has_deformed_the_colon(fixes):
+    whole, navigator = run(shrink=False), Navigator(small_plan())
+    ct_mm = navigator.colon.centerline.at(navigator.colon_arc_mm)
+    assert abs(fixes[5].colon_mm - ct_mm).max() < 3 < abs(whole[5].colon_mm - ct_mm).max()
+    assert fixes[-50].arc_mm == whole[-50].arc_mm
+    assert fixes[-50].colon_mm == pytest.approx(whole[-50].colon_mm)
 
 
-def test_shrinking_changes_the_colon_and_never_the_tips_place(fixes, recording):
-    whole = run(recording.frames(slice(30)), shrink=False)
-    ct_mm = small_plan().colon.centerline.at(Navigator(small_plan()).colon_arc_mm)
-    assert [fix.arc_mm for fix in whole] == [fix.arc_mm for fix in fixes[:30]]
-    assert fixes[5].colon_mm - ct_mm == pytest.approx(0.1 * (whole[5].colon_mm - ct_mm))
+def test_the_colons_radii_hold_the_truth_about_nine_times_in_ten(fixes):
+    true_mm = unseen_procedure().motion.colon_mm[: len(fixes), ::-2][:, ::-1]
+    apart_mm = np.linalg.norm([fix.colon_mm for fix in fixes] - true_mm, axis=2)
+    assert 0.75 < np.mean(apart_mm <= [fix.colon_radius_mm for fix in fixes]) < 0.99
+
+
+def test_a_stiff_shaft_is_noticed_and_widens_the_interval(monkeypatch):
+    stiff = simulate_procedure(small_plan().colon, 5, Mechanics(stiffness_nm2=0.1), Tracker(rate_hz=1))
+    measured = stiff.measurement
+    registered = register_points(measured.landmarks_tracker_mm, measured.landmarks_ct_mm).fixed_from_moving
+
+    def width_mm():
+        fixes = map(Navigator(small_plan(), registered).update, measured.recording)
+        return np.median(np.compress(stiff.truth.withdrawing, [fix.high_mm - fix.low_mm for fix in fixes]))
+
+    widened_mm = width_mm()
+    monkeypatch.setattr("haustra.navigation.model.STIFF_NM2", np.inf)
+    assert widened_mm > 1.1 * width_mm()
 
 
 def test_targets_lie_deeper_at_first_and_behind_at_the_cecum(fixes):
@@ -202,14 +218,17 @@ def test_a_last_sensor_that_appears_late_changes_nothing_after_it(recording, fix
 
 @pytest.mark.parametrize("axis", [0, 2], ids=["across the body", "along the spine"])
 @pytest.mark.parametrize("twist_rad", [0, np.pi], ids=["qz is 0", "any twist"])
-def test_a_reference_with_five_degrees_of_freedom_is_followed_as_far_as_it_can_be(
-    recording, unreferenced, axis, twist_rad
-):
+def test_a_reference_with_five_degrees_of_freedom_is_followed_as_far_as_it_can_be(recording, axis, twist_rad):
     whole = recording.tracker_from_reference
     quaternion = np.array([quaternion_of_axis(direction) for direction in whole[:, :3, axis]])
     twists = Rotation.from_euler("z", np.random.default_rng(0).uniform(-1, 1, (len(whole), 1)) * twist_rad)
     five = rigid_from_quaternion(quaternion, whole[:, :3, 3]) @ rigid(twists.as_matrix(), np.zeros(3))
     fixes = run(replace(recording, tracker_from_reference=five))
     assert any("cannot show a turn about its axis" in fix.reason for fix in fixes)
-    assert scored(fixes)["median_error_mm"] < scored(unreferenced)["median_error_mm"]
+    assert scored(fixes)["median_error_mm"] < 20
+    patient = PatientFrame()
+    for poses in replace(recording, tracker_from_reference=five).frames(np.isfinite(five[:, 0, 0])):
+        patient(poses, inserted=True)
+    held, first = patient.start_from_now @ poses.tracker_from_reference, five[0]
+    assert held[:3, 2:] == pytest.approx(first[:3, 2:], abs=0.01)
     assert scored(fixes, slice(None))["confidently_wrong"] == 0

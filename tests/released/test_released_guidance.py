@@ -27,7 +27,7 @@ def test_a_plan_opens_whole_and_places_the_tip_where_the_release_did():
     assert [target.name for target in plan.colon.targets] == ["target 1", "target 2", "target 3"]
     assert plan.colon.notes == ("This colon is synthetic, made from seed 1.",)
     navigator = haustra.Navigator(
-        plan, register_landmarks(RELEASED / "run/registration.csv").fixed_from_moving
+        plan, register_landmarks(RELEASED / "run/registration.csv").fixed_from_moving, shrink=False
     )
     fixes = map(navigator.update, haustra.read_recording(RELEASED / "run"))
     found_mm = [[fix.arc_mm, fix.low_mm, fix.high_mm, *fix.to_targets_mm] for fix in fixes]
@@ -53,7 +53,7 @@ def test_a_shape_model_estimates_what_it_did_in_the_release(tmp_path, method):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("colon", ('"arc_mm"', '"arc"'), "targets.0.arc_mm"),
+        ("colon", ('"arc_mm"', '"arc"'), "targets/0/arc_mm"),
         ("colon", "radius_mm", "damaged"),
         ("model", ('"anus": [', '"anus": [0, '), "anus"),
         ("model", "whiten", "damaged"),

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from haustra.cli.detect import EXIT_PARTIAL, MOST_LISTED, Delay, Device, Landmarks, ModelFile, PlanFolder
-from haustra.cli.shape import Sensors
+from haustra.cli.shape import Sensors, ShapeModel
 
 if TYPE_CHECKING:
     from haustra.workflows.review import Reported
@@ -40,6 +40,7 @@ def live(
     video_format: Annotated[str | None, Option(metavar="NAME", help="A pixel format, such as mjpeg.")] = None,
     tracker: Annotated[str | None, Option(metavar="SOURCE", help="igtl://HOST:PORT, or a recording.")] = None,
     plan: PlanFolder = None,
+    shape: ShapeModel = None,
     registration: Landmarks = None,
     sensors: Sensors = None,
     delay: Delay = 0.0,
@@ -63,7 +64,7 @@ def live(
     reported = live(
         out, video=video, tracker=tracker, plan=plan, registration=registration, sensors=sensors or (),
         delay_s=delay, model=model, device=device, port=port, on_ready=on_ready, video_size=video_size,
-        video_rate=video_rate, video_format=video_format,
+        video_rate=video_rate, video_format=video_format, shape=shape,
     )  # fmt: skip
     _tell(reported)
     if reported.summary.partial:

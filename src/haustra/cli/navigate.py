@@ -7,13 +7,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from haustra.cli.shape import Sensors
+from haustra.cli.shape import Sensors, ShapeModel
 
 
 def navigate(
-    plan: Annotated[Path, Argument(help="The folder that `haustra plan` wrote.")],
-    recording: Annotated[str, Argument(help="A recording, its folder, or a live igtl://HOST:PORT.")],
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="[PLAN] RECORDING",
+            help="The folder that `haustra plan` wrote, which --shape can do without. "
+            "Then a recording, its folder, or a live igtl://HOST:PORT.",
+        ),
+    ],
     out: Annotated[Path, Option(help="The folder for tip.csv and the report.")],
+    shape: ShapeModel = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     registration: Annotated[
         Path | None, Option(help="A table of points in the tracker and in the CT.")
@@ -25,10 +32,13 @@ def navigate(
     """Place the scope's tip in the CT, and give the way to each target."""
     from haustra.workflows import navigate as workflow
 
+    if len(inputs) not in (2, 1 if shape else 2):
+        raise typer.BadParameter("Give a plan and a recording, or a recording and --shape.")
     summary = workflow.navigate(
-        plan,
-        recording,
+        inputs[0] if len(inputs) == 2 else None,
+        inputs[-1],
         out,
+        shape=shape,
         registration=registration,
         sensors=sensors or (),
         slicer_port=slicer,

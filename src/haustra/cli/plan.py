@@ -12,6 +12,11 @@ from haustra.errors import HaustraError
 def plan(
     scan: Annotated[Path, Argument(metavar="CT_OR_MASK", help="A DICOM folder, or a NIfTI or NRRD file.")],
     out: Annotated[Path, Option(help="The plan's folder.")],
+    more: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
+    recordings: Annotated[
+        list[Path] | None,
+        Option(metavar="RECORDING...", help="Real recordings of this colon, with or without markers."),
+    ] = None,
     targets: Annotated[Path | None, Option(help="Polyps seen on CT: Slicer markups or a table.")] = None,
     landmarks: Annotated[Path | None, Option(help="Your own anus, cecum or flexures, likewise.")] = None,
     label: Annotated[int | None, Option(help="The colon's value in a mask of several organs.")] = None,
@@ -25,6 +30,8 @@ def plan(
     """Find the colon in a CT colonography, and prepare navigation for this patient."""
     from haustra.workflows import plan as workflow
 
+    if more and not recordings:  # An option takes one value, so the other recordings arrive as arguments.
+        raise typer.BadParameter(f"Give one scan. If {more[0]} is a recording, put --recordings before it.")
     if procedures and not train:
         raise HaustraError("--procedures is for training, so it cannot apply with --no-train. Leave one out.")
     colon = workflow.plan(
@@ -32,6 +39,7 @@ def plan(
         out,
         targets,
         landmarks,
+        recordings=[*(recordings or ()), *(more or ())],
         label=label,
         max_gap_mm=max_gap,
         procedures=(procedures or workflow.PROCEDURES) * train,

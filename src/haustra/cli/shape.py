@@ -12,6 +12,9 @@ METHODS = "course (ours), sen, sen-no-relative, forest, ridge or mean"
 Recordings = Annotated[list[Path], Argument(help="Recordings with markers, all in one CT's coordinates.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="For SEN and the forest.")]
 Sensors = Annotated[list[str] | None, Option("--sensor", help="A sensor's id. Repeat it, from the tip back.")]
+ShapeModel = Annotated[
+    Path | None, Option("--shape", metavar="MODEL", help="Estimate the colon by a model from `shape train`.")
+]
 Icp = Annotated[bool, Option(help="Refine the landmarks' registration by iterative closest point.")]
 LANDMARKS_HELP = "A table of points known both to a device and in the CT."
 CENTERLINE_HELP = "The colon's centerline, anus first: a table or a Slicer curve."

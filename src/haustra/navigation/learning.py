@@ -25,6 +25,8 @@ from haustra.simulation.motion import Motion, simulate_motion
 from haustra.simulation.sensors import Tracker, measure
 
 TRAINING_STREAM = 1  # Appended to the seed, so that no seed of `simulate` gives a training procedure.
+UNUSUAL_EVERY, UNUSUAL_BREADTH = 2, 2.5
+"""Every other procedure has far wider ranges of mechanics, so that the model knows what they could hide."""
 SAMPLES_A_COMPONENT = 500
 MOST_COMPONENTS = 96
 FOLDS = 3
@@ -46,6 +48,8 @@ class SimulatedFrames(NamedTuple):
     depth_mm: np.ndarray
     procedure: np.ndarray
     usual_probe: np.ndarray
+    stiffness: np.ndarray
+    """The shaft's, as a logarithm."""
 
 
 def train_model(colon: Colon, procedures: int = PROCEDURES, seed: int = 0) -> PatientModel:
@@ -56,8 +60,13 @@ def training_motions(colon: Colon, procedures: int, seed: int) -> Iterator[Motio
     with progress("Simulating this colon", procedures) as advance:
         for number in range(procedures):
             random = np.random.default_rng([seed, number, TRAINING_STREAM])
-            yield simulate_motion(colon, Mechanics.draw(random), random)
+            breadth = UNUSUAL_BREADTH if _is_unusual(number) else 1.0
+            yield simulate_motion(colon, Mechanics.draw(random, breadth), random)
             advance(1)
+
+
+def _is_unusual(procedure: np.ndarray | int) -> np.ndarray:
+    return np.remainder(procedure, UNUSUAL_EVERY) == UNUSUAL_EVERY - 1
 
 
 def fit_model(colon: Colon, motions: Iterable[Motion], seed: int = 0) -> PatientModel:
@@ -109,6 +118,7 @@ def _samples(
         motion.depth_mm[steps],
         np.full(len(steps), number),
         np.full(len(steps), tracker == Tracker()),
+        np.full(len(steps), np.log(motion.mechanics.stiffness_nm2)),
     )
 
 
@@ -132,7 +142,7 @@ def _fit(samples: SimulatedFrames, random: np.random.Generator) -> dict[str, np.
     moved_mm = (samples.markers_mm - mean_mm.astype(np.float32)).reshape(len(samples.arc_mm), -1)
     modes = np.linalg.eigh(moved_mm.T @ moved_mm)[1][:, -MODES:].T
     inputs = _jittered(samples.features, random) / SCALE
-    outputs = np.column_stack([samples.arc_mm, moved_mm @ modes.T])
+    outputs = np.column_stack([samples.arc_mm, moved_mm @ modes.T, samples.stiffness])
     # Frames are alike if the tip's pose, the length, the arc and the way that the shaft is moving are.
     alike = np.r_[:3, 3 * POINTS : 3 * POINTS + 3, LENGTH, -2]
     places = np.column_stack([inputs[:, alike], samples.arc_mm / 15])
@@ -149,10 +159,10 @@ def _fit(samples: SimulatedFrames, random: np.random.Generator) -> dict[str, np.
             mean, spread, novelty = predict(mixture, samples.features[row] / SCALE)
             errors.append(abs(mean[0] - samples.arc_mm[row]) / spread)
             novelties.append(novelty)
-            misses_mm.append(np.linalg.norm((mean[1:] @ modes - moved_mm[row]).reshape(-1, 3), axis=1))
+            misses_mm.append(np.linalg.norm((mean[1:-1] @ modes - moved_mm[row]).reshape(-1, 3), axis=1))
     return {
         **fit_mixture(inputs, outputs, responsibilities),
-        **_curves(samples, responsibilities),
+        **_curves(samples, responsibilities * ~_is_unusual(samples.procedure)),
         "mean_mm": mean_mm,
         "modes": modes,
         "radius_mm": np.quantile(misses_mm, COVERAGE, axis=0),

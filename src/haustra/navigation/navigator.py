@@ -1,18 +1,23 @@
 """From one frame of poses to the tip's place in the CT. It uses the present and the past alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
+from haustra.colon.anatomy import Colon
+from haustra.errors import HaustraError
 from haustra.geometry.curves import Curve
-from haustra.navigation.features import TipFeatures
+from haustra.navigation.correction import CorrectedLocator
+from haustra.navigation.location import Location, Locator
+from haustra.navigation.markers import MarkerLocator, marker_colon
 from haustra.navigation.matching import CurveMatcher
-from haustra.navigation.model import TipEstimate, shrunk
+from haustra.navigation.model import PatientLocator
 from haustra.navigation.placement import PatientFrame, moved
 from haustra.navigation.plan import Plan
-from haustra.scope.curve import scope_curve
+from haustra.scope.curve import scope_curve, slid_mm
 from haustra.scope.recording import Poses
+from haustra.shape.estimator import Estimator, ShapeEstimate
 from haustra.shape.layout import STEPS
 
 State = Literal["tracking", "uncertain", "lost"]
@@ -25,6 +30,7 @@ BLIND_S = 0.5  # With no sensor at all, before the tip is lost.
 BLIND_MM_PER_S = 20.0  # How fast the tip may move unseen.
 UNSEEN_REFERENCE_S = 0.5
 INSERTED_MM = 60.0  # Before that, a shaft that moves sideways is being carried, and the patient lies still.
+SLID_MM = 20.0  # A scope that is held beside the patient can seem to be inside, but it does not slide.
 RETRY_S = 0.5  # Between attempts to register from the curve.
 CURVE_MARGIN = (
     1.3  # A registration from the curve absorbs some of the colon's shift, and is the worse for it.
@@ -52,30 +58,58 @@ class Fix:
     """The deformed centerline, at `Navigator.colon_arc_mm`."""
     scope_mm: np.ndarray
     """(points, 3) from the foremost working sensor to the anus; empty if unknown."""
+    colon_radius_mm: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """For each point of `colon_mm`, the ball that holds the true point 9 times in 10."""
+    markers: ShapeEstimate | None = None
+    """With a `shape` model, its own estimate."""
 
 
 class Navigator:
     """Follows the tip through one procedure. Call `update` with each frame, in order.
 
     Args:
-        plan: The patient's trained plan, from `ready_plan`.
+        plan: The patient's trained plan, from `ready_plan`. With `shape`, its `colon` is enough; and with
+            None, the markers are the colon.
         ct_from_tracker: A (4, 4) transform that holds for the first frame, from `register_landmarks`.
             Without it, the registration comes from the scope's curve.
-        shrink: Draw a slightly deformed `Fix.colon_mm` towards the CT's shape. False gives all of the
-            simulated deformation, which on a real phantom was worse than none.
+        shape: An estimator from `load_estimator`, to use in place of the plan's simulations.
+        shrink: Keep to the CT's shape until the scope shows that the colon has left it. False always trusts
+            the simulations, which on a real phantom was worse.
+
+    Attributes:
+        colon: The plan's, or the line through the markers.
+        colon_arc_mm: The arc of each point of `Fix.colon_mm`.
+
+    Raises:
+        HaustraError: `shape` is a model of another colon than the plan's.
     """
 
-    def __init__(self, plan: Plan, ct_from_tracker: np.ndarray | None = None, *, shrink: bool = True) -> None:
-        self._colon, self._model = plan.colon, plan.model
-        self.colon_arc_mm = plan.model.arrays["marker_arc_mm"][::-1]
-        self._targets_mm = np.array([target.arc_mm for target in plan.colon.targets])
-        self._patient, self._features = PatientFrame(), TipFeatures()
-        self._matcher = CurveMatcher(plan.model.arrays)
+    def __init__(
+        self,
+        plan: Plan | Colon | None,
+        ct_from_tracker: np.ndarray | None = None,
+        *,
+        shape: Estimator | None = None,
+        shrink: bool = True,
+    ) -> None:
+        self._locator: Locator
+        if shape:
+            self.colon = plan.colon if isinstance(plan, Plan) else plan or marker_colon(shape)
+            self._locator = MarkerLocator(shape, self.colon)
+        elif not isinstance(plan, Plan):
+            raise HaustraError("A navigator needs a trained plan, a shape model, or both. Give one.")
+        elif plan.shape:
+            self.colon, self._locator = plan.colon, CorrectedLocator(plan, shrink)
+        else:
+            self.colon, self._locator = plan.colon, PatientLocator(plan.model, plan.colon.centerline, shrink)
+        self.colon_arc_mm = self._locator.colon_arc_mm
+        self._targets_mm = np.array([target.arc_mm for target in self.colon.targets])
+        self._patient, self._matcher = PatientFrame(), CurveMatcher(self._locator.curves)
         self._ct_from_patient = ct_from_tracker
         self._by_landmarks = self._trusted = ct_from_tracker is not None
-        self._inserted = False
-        self._rest_mm, self._shrink = plan.colon.centerline.at(self.colon_arc_mm[::-1]), shrink
-        self._estimate = TipEstimate(0.0, np.inf, 0.0, self._rest_mm)
+        self._inserted, self._fed_mm = False, 0.0
+        rest_mm = self.colon.centerline.at(self.colon_arc_mm)
+        self._estimate = Location(0.0, np.inf, 0.0, rest_mm, np.zeros(len(rest_mm)))
         self._before: Poses | None = None
         self._seen_s = self._doubted_s = self._tried_s = -np.inf
 
@@ -90,16 +124,16 @@ class Navigator:
         scope = None
         if self._ct_from_patient is not None:
             in_ct = moved(poses, self._ct_from_patient)
-            scope = self._model.scope(in_ct)
+            scope = scope_curve(in_ct.position_mm, in_ct.direction, self._locator.anus, STEPS)
         if scope and working[0]:
-            self._estimate = self._model.read(self._features(scope, in_ct.direction[0]))
-            if self._shrink:
-                colon_mm = shrunk(self._estimate.markers_mm, self._rest_mm, scope.points_mm)
-                self._estimate = self._estimate._replace(markers_mm=colon_mm)
+            self._estimate = self._locator(in_ct, scope)
             if self._estimate.novelty_score > 1:
-                self._doubted_s = poses.time_s
+                self._doubted_s, self._fed_mm = poses.time_s, 0.0
             elif self._trusted and poses.time_s - self._doubted_s > DOUBT_S:
-                self._inserted = self._estimate.arc_mm > INSERTED_MM
+                if not self._inserted and self._before:
+                    self._fed_mm += slid_mm(self._before, poses) or 0.0
+                has_slid = self._inserted or abs(self._fed_mm) > SLID_MM
+                self._inserted = has_slid and self._estimate.arc_mm > INSERTED_MM
         else:
             self._coast(poses)
         self._before = poses
@@ -124,24 +158,23 @@ class Navigator:
         matched, self._tried_s = matcher.register(scope, self._ct_from_patient), poses.time_s
         if misfit or matcher.sure or not self._trusted:
             if not was_sure:
-                self._features = TipFeatures()  # Its memory is in coordinates that may now change by much.
+                self._locator.restart()  # Its memory is in coordinates that may now change by much.
             self._ct_from_patient, self._by_landmarks, self._trusted = matched, False, matcher.sure
 
     def _coast(self, poses: Poses) -> None:
         """Without the tip's sensor, follow how far the rest of the shaft slides, and widen the interval."""
-        if self._before is None or len(self._before.direction) != len(poses.direction):
+        if self._before is None:
             return
-        slid_mm = np.vecdot(poses.position_mm - self._before.position_mm, poses.direction)
-        slid_mm = slid_mm[~np.isnan(slid_mm)]
+        fed_mm = slid_mm(self._before, poses)
         blind_mm = BLIND_MM_PER_S * abs(poses.time_s - self._before.time_s)
-        step_mm = slid_mm.mean() * self._model.arrays["arc_per_depth"][0] if len(slid_mm) else 0.0
+        step_mm = (fed_mm or 0.0) * self._locator.arc_per_depth
         arc_mm, margin_mm = self._estimate[:2]
         self._estimate = self._estimate._replace(
-            arc_mm=arc_mm + step_mm, margin_mm=margin_mm + (abs(step_mm) if len(slid_mm) else blind_mm)
+            arc_mm=arc_mm + step_mm, margin_mm=margin_mm + (blind_mm if fed_mm is None else abs(step_mm))
         )
 
     def _fix(self, poses: Poses, scope: Curve | None) -> Fix:
-        colon, estimate = self._colon, self._estimate
+        colon, estimate = self.colon, self._estimate
         arc_mm = float(min(max(estimate.arc_mm, 0.0), colon.length_mm))
         margin_mm = estimate.margin_mm * (1 if self._by_landmarks else CURVE_MARGIN)
         state, reason = self._state(poses, arc_mm, margin_mm)
@@ -156,12 +189,14 @@ class Navigator:
             state,
             reason,
             self._targets_mm - arc_mm,
-            estimate.markers_mm[::-1],
+            estimate.colon_mm,
             scope.points_mm if scope else np.empty((0, 3)),
+            estimate.radius_mm,
+            estimate.markers,
         )
 
     def _state(self, poses: Poses, arc_mm: float, margin_mm: float) -> tuple[State, str]:
-        now_s, reference_s, colon = poses.time_s, self._patient.seen_s, self._colon
+        now_s, reference_s, colon = poses.time_s, self._patient.seen_s, self.colon
         unmeasured = ", and the reference sensor cannot show a turn about its axis" * self._patient.five_dof
         if now_s - self._seen_s > BLIND_S:
             return "lost", "no sensor is seen"
@@ -178,6 +213,8 @@ class Navigator:
             return "uncertain", f"the patient has moved{unmeasured}"
         if now_s - self._doubted_s < DOUBT_S:
             return "uncertain", "the scope's shape is unusual"
+        if self._estimate.untrained:
+            return "uncertain", self._estimate.untrained
         if reference_s is not None and now_s - reference_s > UNSEEN_REFERENCE_S:
             return "uncertain", "the reference sensor is not seen"
         if margin_mm > WIDEST_TRACKING_MM:

@@ -80,6 +80,8 @@ class PatientFrame:
             self._earlier, self.rolling = None, False
         elif poses.working.sum() > 2:
             self._follow_shaft(poses)
+        elif poses.working.any():  # The shaft may slide far meanwhile, and round a bend that looks sideways.
+            self._earlier = None
         if reference is not None and self._first is not None:
             self._follow_reference(reference, self._first)
         return moved(poses, self.start_from_now)
@@ -114,7 +116,7 @@ class PatientFrame:
             along = earlier.direction[both] + poses.direction[both]
             now_mm, then_mm = poses.position_mm[both], earlier.position_mm[both]
             sideways_mm = np.linalg.norm(np.cross(now_mm - then_mm, along / 2), axis=1)
-            self.rolling, self._earlier = bool(np.quantile(sideways_mm, 0.25) > ROLL_MM), poses
+            self.rolling, self._earlier = bool(np.sort(sideways_mm)[(len(along) - 1) // 4] > ROLL_MM), poses
             if self.rolling:
                 then_from_now = rigid_fits(now_mm, then_mm[None], np.ones((1, len(now_mm))))[0]
                 self.start_from_now = self.start_from_now @ then_from_now

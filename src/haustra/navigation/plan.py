@@ -6,11 +6,14 @@ from pathlib import Path
 from haustra.colon.anatomy import Colon
 from haustra.errors import HaustraError
 from haustra.navigation.model import PatientModel
+from haustra.shape.estimator import Estimator
+from haustra.shape.methods import load_estimator
 from haustra.storage.files import StrPath, existing
 
 PROCEDURES = 64  # Simulated for training.
 COLON_FILE = "colon.safetensors"
 MODEL_FILE = "model.safetensors"
+SHAPE_FILE = "shape.safetensors"
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,17 @@ class Plan:
 
     colon: Colon
     model: PatientModel
+    shape: Estimator | None = None
+    """Trained on the markers of `plan --recordings`, if they had any."""
 
     def save(self, folder: StrPath) -> None:
         self.colon.save(Path(folder) / COLON_FILE)
-        self.model.save(Path(folder) / MODEL_FILE)
+        self.save_models(Path(folder))
+
+    def save_models(self, folder: Path) -> None:
+        self.model.save(folder / MODEL_FILE)
+        if self.shape:
+            self.shape.save(folder / SHAPE_FILE)
 
     @classmethod
     def load(cls, folder: StrPath) -> "Plan":
@@ -37,7 +47,8 @@ class Plan:
                 f"{Path(folder) / MODEL_FILE}: it was trained on another colon than this plan's. "
                 "Move it away, and the plan is trained when it is next used."
             )
-        return cls(colon, model)
+        shape_file = Path(folder) / SHAPE_FILE
+        return cls(colon, model, load_estimator(shape_file) if shape_file.exists() else None)
 
 
 def load_colon(folder: StrPath) -> Colon:

@@ -35,4 +35,12 @@ class SlicerLink:
         yield TransformMessage(pose_matrix(tip_mm, direction), device_name="HaustraTip")
         if fix.time_s >= self._colon_sent_s + COLON_EVERY_S:
             self._colon_sent_s = fix.time_s
-            yield PointMessage(fix.colon_mm * FLIP_RAS, device_name="HaustraColon")
+            diameters_mm = (2 * fix.colon_radius_mm).tolist()
+            yield PointMessage(fix.colon_mm * FLIP_RAS, diameters=diameters_mm, device_name="HaustraColon")
+            if len(fix.scope_mm):
+                yield PointMessage(fix.scope_mm * FLIP_RAS, device_name="HaustraScope")
+            if fix.markers:
+                markers_mm, diameters_mm = fix.markers.markers_mm, (2 * fix.markers.radius_mm).tolist()
+                yield PointMessage(
+                    markers_mm * FLIP_RAS, diameters=diameters_mm, device_name="HaustraMarkers"
+                )

@@ -51,6 +51,8 @@ def write_replay(
             "state": fix.state,
             "reason": fix.reason,
             "colon": fix.colon_mm.round().astype(int).ravel().tolist(),
+            "doubt": fix.colon_radius_mm.round().astype(int).tolist(),
+            "markers": fix.markers.markers_mm.round().astype(int).ravel().tolist() if fix.markers else [],
             "scope": fix.scope_mm[::2].round().astype(int).ravel().tolist(),
         }
         for fix in fixes[:: len(fixes) // MOST_REPLAYED + 1]

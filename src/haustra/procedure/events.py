@@ -1,7 +1,7 @@
 """The typed events of a procedure. Each is a line of `events.jsonl`, or of a review's own file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
@@ -182,6 +182,10 @@ class StoredTip(Timed):
     high_mm: float
     colon: list[list[int]]
     scope: list[list[int]]
+    colon_radius: list[int] = field(default_factory=list)
+    """For each point of `colon`, the ball that holds the true point 9 times in 10."""
+    markers: list[list[float]] = field(default_factory=list)
+    """A shape model's own estimate: each marker's position, then such a radius."""
     kind: Literal["tip"] = "tip"
 
 

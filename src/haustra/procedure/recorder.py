@@ -267,12 +267,17 @@ class Recorder:
         if fix and time_s - self._tip_s >= SAVE_TIP_EVERY_S:
             self._tip_s = time_s
             arc_mm, low_mm, high_mm = (round(each, 1) for each in (fix.arc_mm, fix.low_mm, fix.high_mm))
-            shapes = _thinned(fix.colon_mm), _thinned(fix.scope_mm)
+            markers = (
+                np.column_stack([fix.markers.markers_mm, fix.markers.radius_mm]).round(1).tolist()
+                if fix.markers
+                else []
+            )
+            shapes = _thinned(fix.colon_mm), _thinned(fix.scope_mm), _thinned(fix.colon_radius_mm), markers
             self._store(
                 events.StoredTip(fix.state, fix.reason, arc_mm, low_mm, high_mm, *shapes, time_s=time_s)
             )
 
 
-def _thinned(points_mm: np.ndarray) -> list[list[int]]:
+def _thinned(points_mm: np.ndarray) -> list:
     rows = np.linspace(0, len(points_mm) - 1, min(len(points_mm), SHAPE_POINTS)).round().astype(int)
     return points_mm[rows].round().astype(int).tolist()

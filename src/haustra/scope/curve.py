@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from haustra.geometry.curves import Curve
-from haustra.scope.recording import Anus
+from haustra.scope.recording import Anus, Poses
 
 
 def span_lengths_mm(position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -32,6 +32,15 @@ def hermite_curve(position_mm: np.ndarray, direction: np.ndarray, steps: int = 1
     )
     spans = _hermite_basis(steps) @ controls.reshape(-1, 4, 3)
     return Curve.through(np.concatenate([position_mm[:1], spans.reshape(-1, 3)]))
+
+
+def slid_mm(before: Poses, now: Poses) -> float | None:
+    """How far the shaft has slid in along itself; None if no sensor works in both frames."""
+    if len(before.direction) != len(now.direction):
+        return None
+    each_mm = np.vecdot(now.position_mm - before.position_mm, now.direction)
+    each_mm = each_mm[~np.isnan(each_mm)]
+    return float(each_mm.mean()) if len(each_mm) else None
 
 
 def inside(position_mm: np.ndarray, anus: Anus | None) -> np.ndarray:

@@ -11,6 +11,7 @@ from haustra.shape.estimators.forest import Forest, fit_forest
 from haustra.shape.estimators.mean import MeanShape, fit_mean
 from haustra.shape.estimators.ridge import Ridge, fit_ridge
 from haustra.shape.estimators.sen import Sen, SenWithoutRelative
+from haustra.shape.training_range import with_training_range
 from haustra.storage.files import StrPath
 
 Fit = Callable[[TrainingSet, int], Estimator]
@@ -32,7 +33,8 @@ FITS: dict[str, Fit] = {
 def fit_estimator(recordings: Sequence[Recording], method: str = DEFAULT_METHOD, seed: int = 0) -> Estimator:
     if method not in FITS:
         raise HaustraError(f"There is no method {method!r} that trains here. Choose from: {', '.join(FITS)}.")
-    return FITS[method](TrainingSet.of(recordings), seed)
+    training = TrainingSet.of(recordings)
+    return with_training_range(FITS[method](training, seed), training)
 
 
 def load_estimator(path: StrPath) -> Estimator:

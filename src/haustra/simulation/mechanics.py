@@ -31,5 +31,8 @@ class Mechanics:
     third of it."""
 
     @classmethod
-    def draw(cls, random: np.random.Generator) -> "Mechanics":
-        return cls(*(float(np.exp(random.uniform(*np.log(one.metadata["range"])))) for one in fields(cls)))
+    def draw(cls, random: np.random.Generator, breadth: float = 1.0) -> "Mechanics":
+        """Evenly in the logarithm. A `breadth` of 2 makes each range twice as wide, about its middle."""
+        low, high = np.log([one.metadata["range"] for one in fields(cls)]).T
+        wider = (breadth - 1) * (high - low) / 2
+        return cls(*np.exp(random.uniform(low - wider, high + wider)).tolist())

@@ -36,6 +36,7 @@ class Motion:
     colon_mm: np.ndarray
     """(rows, rings, 3) from the anus."""
     ring_arc_mm: np.ndarray
+    mechanics: Mechanics
 
     def shaft_poses(self, offset_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions and directions, each (rows, offsets, 3), at these distances behind the tip."""
@@ -67,4 +68,6 @@ def simulate_motion(colon: Colon, mechanics: Mechanics, random: np.random.Genera
     time_s, withdrawing, depth_mm, tip_arc_mm, rolls_rad, shaft_mm, colon_mm = map(
         np.array, zip(*rows, strict=True)
     )
-    return Motion(time_s, withdrawing, depth_mm, tip_arc_mm, rolls_rad, shaft_mm, colon_mm, phantom.arc_mm)
+    return Motion(
+        time_s, withdrawing, depth_mm, tip_arc_mm, rolls_rad, shaft_mm, colon_mm, phantom.arc_mm, mechanics
+    )

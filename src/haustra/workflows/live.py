@@ -30,6 +30,7 @@ def live(
     video_format: str | None = None,
     tracker: StrPath | None = None,
     plan: StrPath | None = None,
+    shape: StrPath | None = None,
     registration: StrPath | None = None,
     sensors: Sequence[str] = (),
     delay_s: float = 0.0,
@@ -48,6 +49,7 @@ def live(
         video_format: The pixel format to ask of it, such as `mjpeg`.
         tracker: `igtl://HOST:PORT`, or a recording.
         plan: The folder that `plan` wrote.
+        shape: A model from `train_shape`, which then estimates the colon. It needs no plan.
         registration: A table of points in the tracker and in the CT.
         sensors: The scope's sensors by name, tip first.
         delay_s: How much later than its pose a frame arrives.
@@ -75,7 +77,7 @@ def live(
         video_format=video_format,
     )
     mode = CaptureMode(video_size, video_rate, video_format)
-    tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
+    tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s, shape)
     frames, detector = (video_feed(str(video), mode), Detector(model, device)) if video else (None, None)
     poses = tracker_feed(tracking.tracker, sensors, str(video or "")) if tracker else None
     guide = tracking.guide()

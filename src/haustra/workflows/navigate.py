@@ -20,7 +20,7 @@ from haustra.simulation.truth import TRUTH_FILE, Truth
 from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
 from haustra.storage.outputs import Output
-from haustra.workflows.tip_tables import SHAPES, TIPS, writing_tip_tables
+from haustra.workflows.tip_tables import MARKERS, SHAPES, TIPS, writing_tip_tables
 from haustra.workflows.tracking import TrackingOptions, refuse_without
 
 SUMMARY_FORMAT = Format("haustra-navigation", 1)
@@ -28,10 +28,11 @@ SUMMARY, REPORT = "summary.json", "report.html"
 
 
 def navigate(
-    plan: StrPath,
+    plan: StrPath | None,
     recording: StrPath,
     out: StrPath,
     *,
+    shape: StrPath | None = None,
     registration: StrPath | None = None,
     sensors: Sequence[str] = (),
     slicer_port: int | None = None,
@@ -40,9 +41,10 @@ def navigate(
     """Place the scope's tip in the CT, frame by frame.
 
     Args:
-        plan: The folder that `plan` wrote.
+        plan: The folder that `plan` wrote. With `shape` it may be None, and the markers are then the colon.
         recording: A recording, its folder, or a live `igtl://HOST:PORT`, whose poses are saved as they come.
         out: Gets `tip.csv`, `colon.csv`, `summary.json` and `report.html`.
+        shape: A model from `train_shape`, which then estimates the colon. `out` also gets its `markers.csv`.
         registration: A table of landmarks. A recording's folder may hold it as `registration.csv`.
         sensors: The scope's sensors by name, tip first.
         slicer_port: Serves the tip and the colon to 3D Slicer there.
@@ -52,21 +54,25 @@ def navigate(
         What `summary.json` holds.
 
     Raises:
-        HaustraError: If an input cannot be read, no pose arrives, or `out` holds another's files.
+        HaustraError: If an input cannot be read, no pose arrives, `shape` is of another colon than `plan`,
+            or `out` holds another's files.
     """
-    options = TrackingOptions.of(recording, plan, registration, sensors)
+    if not plan and not shape:
+        raise HaustraError("Give a plan, a shape model, or both.")
+    options = TrackingOptions.of(recording, plan, registration, sensors, shape=shape)
     link = TrackerLink(options.tracker, sensors) if is_link(options.tracker) else None
     refuse_without("a live tracker", link, seconds=seconds is not None)
     recorded = None if link else options.recording()
     origin = secrets.token_hex(8) if link else options.recording_digest()
-    output = Output(Path(out), origin, [SUMMARY, TIPS, SHAPES, REPORT] + [RECORDING_IN_FOLDER] * bool(link))
+    names = [SUMMARY, TIPS, SHAPES, REPORT] + [MARKERS] * bool(shape) + [RECORDING_IN_FOLDER] * bool(link)
+    output = Output(Path(out), origin, names)
     output.check()
     truth = Truth.load(path) if (path := options.beside(TRUTH_FILE)) else None
     guide = options.guide()
     assert guide
     with output.writing() as draft:
         with ExitStack() as stack:
-            tables = stack.enter_context(writing_tip_tables(draft, guide.colon, guide.navigator.colon_arc_mm))
+            tables = stack.enter_context(writing_tip_tables(draft, guide.navigator, bool(shape)))
             advance = stack.enter_context(progress("Navigating", len(recorded or ())))
             pipeline = Pipeline(navigator=guide.navigator, sinks=[tables, lambda _: advance(1)])
             poses: Iterable[Poses] = recorded or ()

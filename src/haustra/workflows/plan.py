@@ -1,6 +1,6 @@
 """From a CT to all that navigation needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from haustra.errors import HaustraError, require_extra
 from haustra.geometry.curves import nearest_arc
 from haustra.geometry.points import read_points
 from haustra.navigation.model import PatientModel
-from haustra.navigation.plan import COLON_FILE, MODEL_FILE, PROCEDURES, Plan, load_colon
+from haustra.navigation.plan import COLON_FILE, MODEL_FILE, PROCEDURES, SHAPE_FILE, Plan, load_colon
 from haustra.pages.colon import write_preview
 from haustra.progress import log
 from haustra.storage.files import StrPath
@@ -38,6 +38,7 @@ def plan(
     targets: StrPath | None = None,
     landmarks: StrPath | None = None,
     *,
+    recordings: Sequence[StrPath] = (),
     label: int | None = None,
     max_gap_mm: float = MAX_GAP_MM,
     procedures: int = PROCEDURES,
@@ -52,6 +53,7 @@ def plan(
         out: The plan's folder.
         targets: Polyps seen on CT, as Slicer markups or a table.
         landmarks: The user's own ends and junctions of the colon, likewise.
+        recordings: Real recordings of this colon, with or without markers, which correct the simulations.
         label: The colon's value in a mask of several organs.
         max_gap_mm: The longest collapse to bridge.
         procedures: How many to simulate for training. With 0, the plan is trained when it is first used.
@@ -61,18 +63,23 @@ def plan(
         The colon, with its targets and with notes on what to check.
 
     Raises:
-        HaustraError: The scan holds no whole colon, a point lies outside it, or `out` is another scan's.
+        HaustraError: The scan holds no whole colon, a point lies outside it, a recording does not fit it,
+            or `out` is another scan's.
     """
     for module in ("SimpleITK", "skimage", "edt", "trimesh"):
         require_extra("ct", module, "Reading a CT")
     from haustra.colon.extraction import extract_colon
     from haustra.colon.scans import read_scan
     from haustra.colon.surface import Surface
+    from haustra.workflows.plan_recordings import Run, corrected
 
     if procedures and procedures < FEWEST_PROCEDURES:
         raise HaustraError(f"Training needs at least {FEWEST_PROCEDURES} procedures, to check its intervals.")
     if seed and not procedures:
         raise HaustraError("The seed is for training, so it cannot apply without it. Leave it out.")
+    if recordings and not procedures:
+        raise HaustraError("Recordings correct a trained plan, so they cannot apply without training.")
+    runs = [Run.read(path) for path in recordings]
     given = read_landmarks(Path(landmarks)) if landmarks else {}
     points = read_points(Path(targets)) if targets else []
     log.info("Finding the colon")
@@ -90,7 +97,7 @@ def plan(
     del volume
     if earlier and _is_the_same_colon(earlier, colon):
         output.set_aside([*output.names, MODEL_FILE, *DERIVED_FILES])
-    with writing_plan(output) as (folder, model_file):
+    with writing_plan(output) as (folder, models):
         if earlier and not targets:
             points = [(target.name, np.array(target.position_mm)) for target in earlier.targets]
         stored = {name: tuple(point_mm.tolist()) for name, point_mm in given.items()}
@@ -99,7 +106,8 @@ def plan(
         step = max(round(PREVIEW_GRID_MM / lumen.spacing_mm.mean()), 1)
         write_anatomy(colon, folder, Surface.of(lumen, step))
         if procedures:
-            _trained(colon, procedures, seed).save(model_file)
+            trained = Plan(colon, _trained(colon, procedures, seed))
+            (corrected(trained, runs) if runs else trained).save_models(models)
     return colon
 
 
@@ -115,15 +123,15 @@ def plan_output(folder: Path, scan_digest: str) -> Output:
 
 def _model_output(folder: Path) -> Output:
     """Apart from the rest, since it may be trained later. Its input is whatever colon the folder holds."""
-    return Output(folder, "the-plans-colon", [MODEL_FILE])
+    return Output(folder, "the-plans-colon", [MODEL_FILE, SHAPE_FILE])
 
 
 @contextmanager
 def writing_plan(output: Output) -> Iterator[tuple[Path, Path]]:
-    """Yield a folder for the anatomy and a path for the model. The earlier colon's model goes in any case."""
+    """Yield a folder for the anatomy and one for the models. The earlier colon's models go in any case."""
     output.check()
     with _model_output(output.folder).writing() as model, output.writing() as folder:
-        yield folder, model / MODEL_FILE
+        yield folder, model
 
 
 def write_anatomy(colon: Colon, folder: Path, surface: "Surface | None" = None) -> None:

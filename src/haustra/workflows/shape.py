@@ -1,7 +1,8 @@
 """`haustra shape train`, `predict` and `evaluate`."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from haustra.shape.estimator import Estimator, ShapeEstimate, TrainingSet
 from haustra.shape.estimators.forest import Forest
 from haustra.shape.estimators.sen import PAST_FRAMES, Sen, SenWithoutRelative
 from haustra.shape.methods import DEFAULT_METHOD, FITS, KINDS, Fit, load_estimator
+from haustra.shape.training_range import with_training_range
 from haustra.storage.digests import content_digest
 from haustra.storage.files import StrPath
 from haustra.storage.formats import Format
@@ -30,6 +32,7 @@ from haustra.storage.tables import writing_table
 EVALUATION_FORMAT = Format("haustra-shape-evaluation", 1)
 PROTOCOLS = {"all": 0, "paper": PAST_FRAMES}
 """The first frame that each scores."""
+MARKER_COLUMNS = ("frame", "time_s", "marker", *POSITION, "radius_mm")
 SEEDED_METHODS = (Sen.method, SenWithoutRelative.method, Forest.method)
 FEWEST_FOR_RADII = 4  # Training runs. With two, the 90% ball holds 80% on the real phantom.
 UNREGISTERED_MM = 150.0  # No scope inside a colon lies this far from all of its markers.
@@ -60,6 +63,10 @@ def recordings_digest(paths: Sequence[StrPath]) -> str:
     return content_digest(map(recording_file, paths))
 
 
+def known_terms(paths: Sequence[StrPath]) -> str:
+    return phantom.TERMS * any(Path(path).suffix.lower() == ".dat" for path in paths)
+
+
 def _check_seed(seed: int, methods: Sequence[str]) -> None:
     if seed and not set(methods) & set(SEEDED_METHODS):
         raise HaustraError(f"Only {', '.join(SEEDED_METHODS)} draw at random, so --seed cannot apply here.")
@@ -85,13 +92,13 @@ def train_shape(
     """
     fit = fit_function(method)
     _check_seed(seed, [method])
-    if not terms and any(Path(path).suffix.lower() == ".dat" for path in recordings):
-        terms = phantom.TERMS
     with writing_file(Path(out), recordings_digest(recordings)) as draft:
         training = TrainingSet.of(_read_all(recordings))
         if len(recordings) < FEWEST_FOR_RADII:
             log.warning("So few recordings hardly show how runs differ: errors will be larger than stated.")
-        estimator = replace(fit(training, seed), terms=terms)
+        estimator = replace(
+            with_training_range(fit(training, seed), training), terms=terms or known_terms(recordings)
+        )
         estimator.save(draft)
     return estimator
 
@@ -115,12 +122,18 @@ def predict_shape(recording: StrPath, model: StrPath, out: StrPath) -> ShapeEsti
         run = estimator.layout.match(*_read_all([recording]))
         _check_registered(run, estimator)
         estimate = estimator.predict(run)
-        values = np.concatenate([estimate.markers_mm, estimate.radius_mm[..., None]], axis=2).round(3)
-        with writing_table(draft, ("frame", "time_s", "marker", *POSITION, "radius_mm")) as write:
-            for frame, time_s in enumerate(run.time_s.round(6).tolist()):
-                for marker, (*point_mm, radius_mm) in enumerate(values[frame].tolist(), start=1):
-                    write([frame, time_s, marker, *point_mm, "" if np.isnan(radius_mm) else radius_mm])
+        with writing_table(draft, MARKER_COLUMNS) as write:
+            for frame, time_s in enumerate(run.time_s.tolist()):
+                one = ShapeEstimate(estimate.markers_mm[frame], estimate.radius_mm[frame])
+                for row in marker_rows(frame, time_s, one):
+                    write(row)
     return estimate
+
+
+def marker_rows(frame: int, time_s: float, estimate: ShapeEstimate) -> Iterator[list[object]]:
+    values = np.column_stack([estimate.markers_mm, estimate.radius_mm]).round(3).tolist()
+    for marker, (*point_mm, radius_mm) in enumerate(values, start=1):
+        yield [frame, round(time_s, 6), marker, *point_mm, "" if math.isnan(radius_mm) else radius_mm]
 
 
 def _check_registered(run: Recording, estimator: Estimator) -> None:

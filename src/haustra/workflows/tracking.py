@@ -40,6 +40,7 @@ class TrackingOptions:
     registration: str = ""
     sensors: tuple[str, ...] = ()
     delay_s: float = 0.0
+    shape: str = ""
 
     @classmethod
     def of(
@@ -49,12 +50,27 @@ class TrackingOptions:
         registration: StrPath | None,
         sensors: Sequence[str],
         delay_s: float = 0.0,
+        shape: StrPath | None = None,
     ) -> "TrackingOptions":
-        return cls(str(tracker or ""), str(plan or ""), str(registration or ""), tuple(sensors), delay_s)
+        return cls(
+            str(tracker or ""),
+            str(plan or ""),
+            str(registration or ""),
+            tuple(sensors),
+            delay_s,
+            str(shape or ""),
+        )
 
     def __post_init__(self) -> None:
-        refuse_without("--tracker", self.tracker, plan=self.plan, sensor=self.sensors, delay=self.delay_s)
-        refuse_without("--plan", self.plan, registration=self.registration)
+        refuse_without(
+            "--tracker",
+            self.tracker,
+            plan=self.plan,
+            shape=self.shape,
+            sensor=self.sensors,
+            delay=self.delay_s,
+        )
+        refuse_without("--plan", self.plan or self.shape, registration=self.registration)
         if not abs(self.delay_s) <= LONGEST_DELAY_S:
             raise HaustraError(
                 f"The delay is {self.delay_s} s. Give it in seconds, up to {LONGEST_DELAY_S:g}."
@@ -77,18 +93,26 @@ class TrackingOptions:
         return bool(self.beside(SHAPES_FILE))
 
     def guide(self) -> Guide | None:
-        """A new navigator on the plan, which is trained first if it needs that."""
-        if not self.plan:
+        """A new navigator. Unless a shape model takes its place, the plan is trained if it needs that."""
+        if not (self.plan or self.shape):
             return None
         from haustra.navigation.navigator import Navigator
         from haustra.navigation.placement import register_landmarks
+        from haustra.navigation.plan import load_colon
+        from haustra.shape.methods import load_estimator
         from haustra.workflows.plan import ready_plan
 
-        registered = register_landmarks(path) if (path := self._landmarks()) else None
-        plan = ready_plan(self.plan)
-        return Guide(
-            plan.colon, Navigator(plan, registered.fixed_from_moving if registered else None), registered
-        )
+        registered = register_landmarks(path) if (path := self.landmarks()) else None
+        ct_from_tracker = registered.fixed_from_moving if registered else None
+        if not self.shape:
+            navigator = Navigator(ready_plan(self.plan), ct_from_tracker)
+            return Guide(navigator.colon, navigator, registered)
+        colon, shape = load_colon(self.plan) if self.plan else None, load_estimator(self.shape)
+        try:
+            navigator = Navigator(colon, ct_from_tracker, shape=shape)
+        except HaustraError as error:
+            raise HaustraError(f"{self.shape}: {error}") from None
+        return Guide(navigator.colon, navigator, registered)
 
     def recording(self) -> "Recording | None":
         if not self.tracker:
@@ -107,11 +131,11 @@ class TrackingOptions:
         if not self.tracker:
             return ""
         files = (
-            [*Path(self.plan).glob("*.safetensors"), *filter(None, [self._landmarks()])] if self.plan else []
+            [*Path(self.plan).glob("*.safetensors"), *filter(None, [self.landmarks()])] if self.plan else []
         )
         return digest(self.recording_digest(), content_digest(files), self.sensors, self.delay_s)
 
-    def _landmarks(self) -> Path | None:
+    def landmarks(self) -> Path | None:
         from haustra.navigation.placement import REGISTRATION_FILE
 
         return Path(self.registration) if self.registration else self.beside(REGISTRATION_FILE)

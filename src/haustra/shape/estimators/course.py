@@ -15,6 +15,7 @@ from haustra.shape.course import CHANGE, DEPTH, MOTION, STATIONS, STRAY, CourseF
 from haustra.shape.estimator import COVERAGE, Estimator, ShapeEstimate, Stream, TrainingSet
 from haustra.shape.folds import inner_folds
 from haustra.shape.mixed_model import RunRows, robust_evidence, solve, total
+from haustra.shape.training_range import blind_radius_mm
 
 NEAR_MM = 60.0  # A marker feels the scope within about a colon's width.
 BLIND_FOR_S = 10.0  # After this long with no sensor, the last estimate is worth no more than the mean shape.
@@ -169,14 +170,12 @@ def fit_course(training: TrainingSet, seed: int = 0) -> CourseRegression:
     weights = views @ np.tensordot(votes, [solve(everything, *setting) for setting in settings], axes=1)
     left_out = views @ np.tensordot(votes, fits, axes=(0, 1))
     errors_mm = [_errors_mm(run, left_out[fold]) for run, fold in zip(runs, fold_of, strict=True)]
-    moved_mm = np.linalg.norm(np.concatenate([run.targets_mm for run in runs], axis=1), axis=2)
     arrays = {
         "mean_mm": training.mean_mm,
         "level_mm": training.mean_mm + weights[:, -1],
         "weights": weights[:, :-1].swapaxes(0, 1).reshape(CHANGE.stop, -1),
         "radius_mm": _radii_mm(runs, errors_mm),
-        "blind_radius_mm": np.quantile(moved_mm, COVERAGE, axis=1)
-        * np.sqrt((len(runs) + 1) / (len(runs) - 1)),
+        "blind_radius_mm": blind_radius_mm(np.hstack([run.targets_mm for run in runs]), len(runs)),
         "known_stray_mm": np.array([max(np.abs(run.features[:, STRAY]).max() for run in runs)]),
     }
     return CourseRegression(training.layout, arrays | asdict(usual))
