@@ -40,6 +40,16 @@ def pictures(data: Path, work: Path, scale: int) -> Iterator[Case]:
         ["detect", folder, "--out", work / "a"],
         partial(haustra.detect, folder, work / "b"),
     )
+    yield (
+        f"detect --no-images, {size}",
+        ["detect", folder, "--no-images", "--out", work / "c"],
+        partial(haustra.detect, folder, work / "d", images=False),
+    )
+    yield (
+        f"export --to coco, {size}",
+        ["export", work / "a", "--to", "coco", "--out", work / "e"],
+        partial(haustra.export, work / "a", work / "f", to="coco"),
+    )
     yield f"evaluate, {size}", ["evaluate", labels], partial(haustra.evaluate, labels)
 
 

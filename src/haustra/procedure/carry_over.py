@@ -1,10 +1,10 @@
 """Taking all of a person's work from one analysis of an input to the next."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +55,16 @@ def carry_over(old: Record, new: Record, folder: Path) -> None:
             write_marked(folder, edit.view, edit.new_id, before.header.synthetic)
     fitting = [_fitting(each, tracks, new) for each in reviewed]
     matches = [ids[0] if ids else 0 for ids in fitting]
+    claims, rivals = Counter(chain.from_iterable(fitting)), defaultdict[int, list[int]](list)
+    for number, match in enumerate(matches):
+        rivals[match].append(number)
     for number, (each, image, match) in enumerate(zip(reviewed, images, matches, strict=True)):
-        rivals = {other.verdict for other, theirs in zip(reviewed, matches, strict=True) if theirs == match}
-        match *= match not in matches[:number] and len(rivals - {""}) <= 1
+        if match and rivals[match][0] == number:
+            match *= len({reviewed[rival].verdict for rival in rivals[match]} - {""}) <= 1
+        else:
+            match = 0
         for other in fitting[number][1:] if match else ():
-            if sum(other in ids for ids in fitting) == 1:
+            if claims[other] == 1:
                 make(events.Merge(other, match))
         if each.corrections.is_added and not match:
             match = new.procedure.free_id

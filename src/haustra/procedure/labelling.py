@@ -57,13 +57,18 @@ def labelled_views(record: Record, pre_labels: bool) -> tuple[dict[str, Labelled
     for event in record.events("boxes") if frames else ():
         if isinstance(event, StoredBoxes) and event.frame in frames:
             boxes[event.frame] += event.boxes
+    on_still = defaultdict[int, list[ReviewedFinding]](list)  # Thousands of stills are not compared in pairs.
+    for each in everything:
+        for frame in {each.finding.best_frame, each.seen.best_frame}:
+            on_still[frame].append(each)
     images, names, outcomes = dict[str, LabelledImage](), dict[tuple[int, float], str](), []
     for number, each in enumerate(everything):
         finding_id = each.finding.id if number < len(procedure.findings) else None
         outcome, seen = Exported(record.folder.resolve().name, finding_id, each.verdict), each.seen
         try:
             source = _plain_image(record, each, pre_labels)
-            labels = _labels(record, each, everything, boxes[seen.best_frame], pre_labels)
+            near = everything if procedure.header.is_video else on_still[seen.best_frame]
+            labels = _labels(record, each, near, boxes[seen.best_frame], pre_labels)
         except _LeftOutError as reason:
             outcomes.append(replace(outcome, reason=str(reason)))
             continue
@@ -91,13 +96,13 @@ def _plain_image(record: Record, one: ReviewedFinding, pre_labels: bool) -> Path
 def _labels(
     record: Record,
     one: ReviewedFinding,
-    everything: Sequence[ReviewedFinding],
+    near: Sequence[ReviewedFinding],
     boxes: Sequence[StoredBox],
     pre_labels: bool,
 ) -> list[tuple[tuple[float, ...], str]]:
     """Each box of this finding's best view, with its class."""
     procedure, seen, labels = record.procedure, one.seen, []
-    for other in everything:
+    for other in near:
         if other.verdict == "dismissed" or not (other is one or _may_show(one, other)):
             continue
         xyxy: tuple[float, ...] = ()

@@ -1,5 +1,6 @@
 """What a procedure's events add up to. The console, the report and every table read this."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,8 @@ class Procedure:
         self.end: events.End | None = None
         self.revision = 0
         """Goes up whenever a finding changes."""
+        self._by_track: tuple[int, dict[int, list[ReviewedFinding]]] = (0, {})
+        """With the revision that it is for."""
         self._tick = events.Tick(0)
 
     def _forget_decisions(self) -> None:
@@ -161,13 +164,16 @@ class Procedure:
 
     def finding_of(self, track: int, time_s: float) -> ReviewedFinding | None:
         """The finding that a box of the machine's finding `track` belongs to, after any merge or split."""
+        if self._by_track[0] != self.revision:
+            self._by_track = self.revision, defaultdict(list)
+            for each in self.findings.values():
+                for its_track in each.tracks:
+                    self._by_track[1][its_track].append(each)
 
         def distance_s(each: ReviewedFinding) -> float:
             return min(max(start_s - time_s, time_s - end_s) for start_s, end_s in each.finding.appearances)
 
-        return min(
-            (each for each in self.findings.values() if track in each.tracks), key=distance_s, default=None
-        )
+        return min(self._by_track[1].get(track, ()), key=distance_s, default=None)
 
     def _change(self, finding_id: int, **changes: object) -> None:
         if finding_id in self.findings:

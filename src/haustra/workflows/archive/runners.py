@@ -10,7 +10,7 @@ from haustra.errors import HaustraError, require_extra
 from haustra.threads import cores
 from haustra.workflows.archive.worker import Advance, Job, JobLostError, Outcome, Work, Worker
 
-MOST_PROCESSES = 32  # Each takes about 250 MB.
+MOST_PROCESSES = 32  # Each takes about 500 MB.
 CONNECT_WITHIN_S = 15
 
 _on_this_thread = threading.local()
