@@ -28,7 +28,7 @@ from haustra.navigation.plan import Plan
 from haustra.scope.reading import read_recording
 from haustra.shape.methods import fit_estimator
 from haustra.storage.files import number_order
-from haustra.workflows.plan_recordings import Run, corrected
+from haustra.workflows.plan_recordings import PlanRecording, corrected
 
 PROCEDURES = 12
 REGISTERED = np.eye(4)
@@ -55,7 +55,7 @@ class Fold:
         self.arc_mm = Curve.through(self._line_mm(self.rest_mm)).arc_mm
         self.plan = Plan(colon, train_model(colon, PROCEDURES))
         self.by_sensors = corrected(
-            self.plan, [Run("", replace(one, markers_mm=None), None) for one in others]
+            self.plan, [PlanRecording("", replace(one, markers_mm=None), None) for one in others]
         )
         self.tipped = np.isfinite(run.position_mm[:, 0, 0])
         self.true_arc_mm = self.places_mm(run.markers_mm)

@@ -27,7 +27,7 @@ from haustra.scope.formats.plain import write_recording
 from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.shape.methods import fit_estimator
 from haustra.simulation.synthetic import synthetic_colon
-from haustra.workflows.plan_recordings import Run, corrected
+from haustra.workflows.plan_recordings import PlanRecording, corrected
 
 TURNED = rigid(
     Rotation.from_euler("zyx", [75, 140, -20], degrees=True).as_matrix(), np.array([-250, 80, 400.0])
@@ -145,7 +145,7 @@ def test_the_real_phantom_never_seems_to_roll_and_its_sensors_alone_improve_a_pl
     colon, rest_mm = marker_colon(model), model.arrays["mean_mm"]
     plan = corrected(
         Plan(colon, train_model(colon, 3)),
-        [Run("", replace(run, markers_mm=None), None) for run in phantom[::2]],
+        [PlanRecording("", replace(run, markers_mm=None), None) for run in phantom[::2]],
     )
     arcs_mm, gains_mm = [nearest_arc(colon.centerline, one)[0] for one in rest_mm], []
     for run in phantom:

@@ -12,7 +12,7 @@ from haustra.errors import HaustraError
 def plan(
     scan: Annotated[Path, Argument(metavar="CT_OR_MASK", help="A DICOM folder, or a NIfTI or NRRD file.")],
     out: Annotated[Path, Option(help="The plan's folder.")],
-    more: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[Path] | None, Argument(hidden=True, metavar="RECORDING")] = None,
     recordings: Annotated[
         list[Path] | None,
         Option(metavar="RECORDING...", help="Real recordings of this colon, with or without markers."),

@@ -2,6 +2,7 @@
 colon's shape."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,25 +47,8 @@ class PatientModel(Estimator):
         """From the foremost working sensor to the anus."""
         return scope_curve(poses.position_mm, poses.direction, self.layout.anus, STEPS)
 
-    def read(self, features: np.ndarray) -> tuple[Location, float]:
-        """What the simulations say, and how stiff the shaft looks, in N·m² (0 from a model of release 0.1).
-
-        One simulated frame in 200 has a novelty score above 1.
-        """
-        arrays = self.arrays
-        mean, spread, novelty = predict(arrays, features / SCALE)
-        modes_end = 1 + len(arrays["modes"])
-        location = Location(
-            float(mean[0]),
-            spread * arrays["margin_per_spread"].item(),
-            novelty / arrays["usual_novelty"].item(),
-            (arrays["mean_mm"] + (mean[1:modes_end] @ arrays["modes"]).reshape(-1, 3))[::-1],
-            arrays["radius_mm"][::-1],
-        )
-        return location, sum(math.exp(min(one, 0)) for one in mean[modes_end:].tolist())
-
     def start(self) -> Stream:
-        self.read(np.zeros(len(SCALE)))  # A damaged model fails now, and not at the first loop.
+        _read(self.arrays, np.zeros(len(SCALE)))  # A damaged model fails now, and not at the first loop.
         rest_mm = self.arrays.get("rest_mm", self.arrays["mean_mm"])
         locate = PatientLocator(self, Curve(rest_mm[::-1], self.colon_arc_mm))
         last = ShapeEstimate(rest_mm, self.arrays["radius_mm"])
@@ -87,6 +71,23 @@ class PatientModel(Estimator):
     @classmethod
     def load(cls, path: Path) -> "PatientModel":
         return read_estimator(path, {METHOD: cls})
+
+
+def _read(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> tuple[Location, float]:
+    """What the simulations say, and how stiff the shaft looks, in N·m² (0 from a model of release 0.1).
+
+    One simulated frame in 200 has a novelty score above 1.
+    """
+    mean, spread, novelty = predict(arrays, features / SCALE)
+    modes_end = 1 + len(arrays["modes"])
+    location = Location(
+        float(mean[0]),
+        spread * arrays["margin_per_spread"].item(),
+        novelty / arrays["usual_novelty"].item(),
+        (arrays["mean_mm"] + (mean[1:modes_end] @ arrays["modes"]).reshape(-1, 3))[::-1],
+        arrays["radius_mm"][::-1],
+    )
+    return location, sum(math.exp(min(one, 0)) for one in mean[modes_end:].tolist())
 
 
 class PatientLocator:
@@ -127,7 +128,7 @@ class PatientLocator:
 
     def _simulated(self, features: np.ndarray) -> Location:
         """One frame hardly shows how stiff the shaft is, but a procedure does."""
-        location, stiffness_nm2 = self._model.read(features)
+        location, stiffness_nm2 = _read(self._model.arrays, features)
         self._frames += 1
         self._stiffness_nm2 += (stiffness_nm2 - self._stiffness_nm2) / self._frames
         if self._stiffness_nm2 < STIFF_NM2:

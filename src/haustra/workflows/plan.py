@@ -71,7 +71,7 @@ def plan(
     from haustra.colon.extraction import extract_colon
     from haustra.colon.scans import read_scan
     from haustra.colon.surface import Surface
-    from haustra.workflows.plan_recordings import Run, corrected
+    from haustra.workflows.plan_recordings import PlanRecording, corrected
 
     if procedures and procedures < FEWEST_PROCEDURES:
         raise HaustraError(f"Training needs at least {FEWEST_PROCEDURES} procedures, to check its intervals.")
@@ -79,7 +79,7 @@ def plan(
         raise HaustraError("The seed is for training, so it cannot apply without it. Leave it out.")
     if recordings and not procedures:
         raise HaustraError("Recordings correct a trained plan, so they cannot apply without training.")
-    runs = [Run.read(path) for path in recordings]
+    runs = [PlanRecording.read(path) for path in recordings]
     given = read_landmarks(Path(landmarks)) if landmarks else {}
     points = read_points(Path(targets)) if targets else []
     log.info("Finding the colon")

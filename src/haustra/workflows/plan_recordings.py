@@ -25,14 +25,14 @@ LEAST_PLACED = 0.4  # Of a recording's frames. With fewer, it is of another colo
 
 
 @dataclass(frozen=True)
-class Run:
+class PlanRecording:
     path: StrPath
     recording: Recording
     ct_from_tracker: np.ndarray | None
     """From the landmarks beside it."""
 
     @classmethod
-    def read(cls, path: StrPath) -> "Run":
+    def read(cls, path: StrPath) -> "PlanRecording":
         landmarks = TrackingOptions(str(path)).landmarks()
         registration = register_landmarks(landmarks).fixed_from_moving if landmarks else None
         return cls(path, read_recording(path), registration)
@@ -65,7 +65,7 @@ class Run:
         return replace(still, anus=still.anus or plan.model.layout.anus)
 
 
-def corrected(plan: Plan, runs: Sequence[Run]) -> Plan:
+def corrected(plan: Plan, runs: Sequence[PlanRecording]) -> Plan:
     terms, shape = known_terms([run.path for run in runs]), None
     if marked := [run for run in runs if run.has_markers]:
         shape = replace(fit_estimator([run.in_ct(plan) for run in marked]), terms=terms)
