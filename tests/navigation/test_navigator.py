@@ -19,6 +19,7 @@ from haustra.navigation.placement import PatientFrame, register_landmarks
 from haustra.navigation.plan import Plan
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.reading import read_recording
+from haustra.scope.recording import Poses
 from haustra.simulation.mechanics import Mechanics
 from haustra.simulation.procedure import simulate_procedure
 from haustra.simulation.sensors import Tracker
@@ -84,6 +85,18 @@ def test_the_simulations_count_only_once_the_scope_has_deformed_the_colon(fixes)
     assert abs(fixes[5].colon_mm - ct_mm).max() < 3 < abs(whole[5].colon_mm - ct_mm).max()
     assert fixes[-50].arc_mm == whole[-50].arc_mm
     assert fixes[-50].colon_mm == pytest.approx(whole[-50].colon_mm)
+
+
+def test_a_tip_that_dips_below_the_anus_in_a_loop_is_not_tracked_to_the_anus():
+    plan, motion = small_plan(), unseen_procedure().motion
+    position_mm, direction = (
+        one[motion.withdrawing.argmax()] for one in motion.shaft_poses(Tracker().offset_mm)
+    )
+    navigator = Navigator(plan, np.eye(4))
+    navigator.update(Poses(0.0, position_mm, direction, np.eye(4)))
+    position_mm[0] = plan.colon.anus.position_mm + np.array([60, 0, -30])
+    fixes = [navigator.update(Poses(time_s, position_mm, direction, np.eye(4))) for time_s in (1.0, 2.0, 3.0)]
+    assert "tracking" not in {fix.state for fix in fixes}
 
 
 def test_the_colons_radii_hold_the_truth_about_nine_times_in_ten(fixes):

@@ -24,7 +24,7 @@ METHOD = "simulated-patient-1"  # The number rises when the features change.
 
 STEADY_S = 1.0  # One odd frame does not show that the colon is deformed.
 STIFF_NM2 = 0.04  # A shaft that looks stiffer can hide more colon in pleats, so the interval widens.
-OUTSIDE_MM = 40.0  # With less inside, whatever the scope did before is past.
+AT_ANUS_MM = 40.0  # With the tip this near it, whatever the scope did before is past.
 UNDEFORMED_MM = 15.0  # On each axis, between the centerline and a shaft that lies along it.
 
 
@@ -112,7 +112,9 @@ class PatientLocator:
 
     def __call__(self, poses: Poses, scope: Curve) -> Location:
         features = self._features(scope, poses.direction[0])
-        if self._shrink and scope.length_mm < OUTSIDE_MM:
+        # The length alone would not do: it is also 0 when a loop hangs below the anus.
+        is_short = self._shrink and scope.length_mm < AT_ANUS_MM
+        if is_short and math.dist(poses.position_mm[0], scope.points_mm[-1]) < AT_ANUS_MM:
             self._weight = self._evidence = 0.0
         if self._weight == 1:
             return self._simulated(features)
