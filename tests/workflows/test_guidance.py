@@ -4,7 +4,6 @@ import csv
 import json
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -13,13 +12,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from drawn_colons import COLON, colon_mask, image
-from pyigtl import MessageBase
+from slicer_client import slicer_messages
 from small_plan import small_plan, unseen_procedure
 
 from haustra.errors import HaustraError
 from haustra.geometry.registration import register_points
 from haustra.navigation.navigator import Navigator
-from haustra.navigation.slicer import SlicerLink
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.scope.reading import read_recording
@@ -181,15 +179,7 @@ def test_slicer_gets_the_tip_and_the_colon_in_ras():
         register_points(measured.landmarks_tracker_mm, measured.landmarks_ct_mm).fixed_from_moving,
     )
     fix = [navigator.update(poses) for poses in measured.recording.frames(slice(60))][-1]
-    with IgtlServer(0) as server:
-        client = socket.create_connection(("127.0.0.1", server.port))
-        SlicerLink(server, colon)(fix)
-    received = {}
-    with client, client.makefile("rb") as stream:
-        while header := stream.read(58):
-            fields = MessageBase.parse_header(header)
-            received[fields["device_name"]] = message = MessageBase.create_message(fields["message_type"])
-            message.unpack(fields, stream.read(fields["body_size"]))
+    received = slicer_messages(fix, colon)
     assert received["HaustraTip"].matrix[:3, 3] == pytest.approx(
         colon.centerline.at(fix.arc_mm) * [-1, -1, 1], abs=0.01
     )

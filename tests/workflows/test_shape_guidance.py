@@ -2,7 +2,6 @@
 
 import csv
 import json
-import socket
 import threading
 from dataclasses import replace
 
@@ -10,8 +9,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from drawn_colons import colon_mask, image
-from pyigtl import MessageBase
 from scipy.spatial.transform import Rotation
+from slicer_client import slicer_messages
 from withdrawals import COLON, withdrawal
 
 import haustra
@@ -22,7 +21,6 @@ from haustra.geometry.transforms import rigid, transform_points
 from haustra.navigation.learning import train_model
 from haustra.navigation.markers import marker_colon
 from haustra.navigation.plan import COLON_FILE, SHAPE_FILE, Plan
-from haustra.navigation.slicer import SlicerLink
 from haustra.scope.formats.plain import write_recording
 from haustra.scope.igtl_server import IgtlServer, pose_messages
 from haustra.shape.methods import fit_estimator
@@ -88,6 +86,16 @@ def test_a_shape_model_leaves_its_plan_untrained_and_refuses_another_colons(fold
     assert "--shape" in cli("navigate", folder / "9.csv", "--out", tmp_path, status=2).stderr
 
 
+def test_sen_guides_too_with_the_mean_shapes_radius(tmp_path):
+    pytest.importorskip("torch")
+    write_recording(tmp_path / "short.csv", withdrawal(0).frames(slice(24)))
+    haustra.train_shape([tmp_path / "short.csv"], tmp_path / "sen.model", "sen")
+    haustra.navigate(None, tmp_path / "short.csv", tmp_path / "out", shape=tmp_path / "sen.model")
+    estimate = haustra.predict_shape(tmp_path / "short.csv", tmp_path / "sen.model", tmp_path / "sen.csv")
+    assert markers_mm(tmp_path / "out", 24) == pytest.approx(estimate.markers_mm, abs=1e-3)
+    assert all(float(row["radius_mm"]) > 0 for row in table(tmp_path / "out/markers.csv"))
+
+
 def test_live_records_the_colon_with_its_radii_and_the_markers(folder, tmp_path):
     write_recording(tmp_path / "short.csv", replace(RUN.frames(slice(8)), time_s=np.arange(8) / 8))
     reported = haustra.live(
@@ -104,15 +112,7 @@ def test_live_records_the_colon_with_its_radii_and_the_markers(folder, tmp_path)
 def test_slicer_gets_the_markers_with_their_radii_and_the_scope(folder):
     navigator = haustra.Navigator(None, shape=haustra.load_estimator(folder / "colon.model"))
     fix = navigator.update(next(iter(RUN)))
-    with IgtlServer(0) as server:
-        client = socket.create_connection(("127.0.0.1", server.port))
-        SlicerLink(server, navigator.colon)(fix)
-    received = {}
-    with client, client.makefile("rb") as stream:
-        while header := stream.read(58):
-            fields = MessageBase.parse_header(header)
-            received[fields["device_name"]] = message = MessageBase.create_message(fields["message_type"])
-            message.unpack(fields, stream.read(fields["body_size"]))
+    received = slicer_messages(fix, navigator.colon)
     for name, points_mm in (("HaustraMarkers", fix.markers.markers_mm), ("HaustraScope", fix.scope_mm)):
         assert np.array(received[name].positions) == pytest.approx(points_mm * [-1, -1, 1], abs=0.01)
     assert received["HaustraColon"].diameters == pytest.approx(2 * fix.colon_radius_mm)
