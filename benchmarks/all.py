@@ -30,17 +30,9 @@ BENCHMARKS = {
     "review": "{python} review.py {data} {work}",
     "live-hour": "{python} live.py rate {data} {work} --seconds 3600",
     **{
-        f"training-{part}": f"{python} training.py {part} {{data}} {{work}} --peer {{peer}}"
-        for python, parts in (
-            ("{python}", ("speed", "tuning")),
-            (ONE_CORE, ("centre", "why", "paper")),
-        )
-        for part in parts
+        f"training-{part}": f"{{python}} training.py {part} {{data}} {{work}} --peer {{peer}}"
+        for part in ("speed", "tuning", "centre", "trial", "paper")
     },
-    "tables": ONE_CORE
-    + " -m haustra ablate --stills {data}/stills-train.json --steps 400 --out {work}/tables"
-    " --clear {data}/video-negative-train.json --test {data}/video-val.json"
-    " --videos {data}/video/clips/colon10k-1.mp4 --videos {data}/video/clips/colon10k-2.mp4",
     "scaling": "{python} scaling.py {data}",
     "check": ONE_CORE + " check.py 3000 30000",
     "shape": "{python} -m haustra shape evaluate {data}/phantom",

@@ -1,35 +1,34 @@
-"""Training: its speed, fine-tuning, a left-out centre, the paper's recipe.
+"""Training: its speed, fine-tuning, a left-out centre, the paper's Table 1 and its recipe.
 
-python benchmarks/training.py {speed,tuning,centre,why,paper} DATA WORK [--peer ../peer/bin/python]
+python benchmarks/training.py {speed,tuning,centre,trial,paper} DATA WORK [--peer ../peer/bin/python]
 """
 
 import argparse
 import logging
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.utils import get_total_norm
 from workload import HAUSTRA, PEER, recording, run
 
 from haustra.labels.footage import read_footage
 from haustra.labels.read import read_labels
 from haustra.labels.types import Labels
 from haustra.labels.write import write_coco
-from haustra.runtime.model import Model
 from haustra.training.ivy import recipes
-from haustra.training.ivy.ablation import TABLE_1
-from haustra.training.ivy.data.augment import flipped
-from haustra.training.ivy.data.batches import Batches
+from haustra.training.ivy.ablation import table_1
 from haustra.training.ivy.data.clips import draw_clips
 from haustra.training.ivy.data.samples import Sample, TrainingSamples, still_samples
-from haustra.training.ivy.losses.coherence import temporal_coherence
 from haustra.training.ivy.run import Run, fit
 
 CLASSES = ("polyp",)
+VALIDATION, TESTS = ("stills-val", "video-val"), ("kvasir-test", "clinicdb-test", "video-test")
+STORED_PX = 400
 
 
 def stills(data: Path, name: str = "stills-train") -> tuple:
@@ -116,47 +115,47 @@ def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     )
 
 
-def why(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
-    """Why Table 1 shows no gain: is TCR too weak to act, and does augmentation do the techniques' job?"""
-    training, frames = dataset(data, stills(data)), still_samples(stills(data, "video-val"), CLASSES, 320)
-    network = Run(recipes.DEFAULT, training, CLASSES, 1, 0, Model()).network().train()
-    weights, ratios = [weight for weight in network.backbone.parameters() if weight.requires_grad], []
-    for step in range(10):
-        batch = Batches(training, recipes.DEFAULT, 100, 0).draw(step, np.zeros(len(training.clear_frames)))
-        detection, features = network(batch.pictures, batch.targets)
-        losses = recipes.GAMMA * temporal_coherence(*features.chunk(3)), detection
-        ours, whole = (
-            get_total_norm(torch.autograd.grad(loss, weights, retain_graph=True)) for loss in losses
-        )
-        ratios.append(ours / whole)
-    print(f"TCR's gradient on the backbone is {np.median(ratios):.2%} of the detection loss's", flush=True)
-    for name in ("Base", "MixupDet + TCR"):
-        recipe = TABLE_1[name].applied_to(replace(recipes.DEFAULT, augment=flipped))
-        judged = [
-            fit(Run(recipe, training, CLASSES, 400, seed), scratch).validate(frames) for seed in range(3)
-        ]
-        figures = np.array([(each.average_precision(), each.sensitivity_at(0.05)) for each in judged])
-        mean, spread = figures.mean(axis=0).round(3), figures.std(axis=0, ddof=1).round(3)
-        print(f"flips only, {name}: AP50 and sensitivity {mean} ± {spread}", flush=True)
+def scorer(data: Path, scratch: Path) -> Callable[[recipes.Recipe, int], dict[str, np.ndarray]]:
+    """From a recipe and a seed to AP50 and sensitivity at 5%, on each split."""
+    training = dataset(data, stills(data), STORED_PX)
+    splits = {name: still_samples(stills(data, name), CLASSES, STORED_PX) for name in (*VALIDATION, *TESTS)}
+
+    @cache
+    def score(recipe: recipes.Recipe, seed: int) -> dict[str, np.ndarray]:
+        steps = recipe.steps_for(len(training.stills))
+        trainer = fit(Run(replace(recipe, most_rounds=1), training, CLASSES, steps, seed), scratch)
+        judged = {name: trainer.validate(samples) for name, samples in splits.items()}
+        return {
+            name: np.array([each.average_precision(), each.sensitivity_at(0.05)], float)
+            for name, each in judged.items()
+        }
+
+    return score
+
+
+def trial(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
+    """Ivy-Net's Table 1 for ten epochs and two seeds, with γ chosen on validation."""
+    score, base = scorer(data, scratch), replace(recipes.DEFAULT, epochs=10)
+    tried = {gamma: score(table_1(gamma)["TCR"].applied_to(base), 0) for gamma in (0.5, 2.0, 8.0)}
+    for gamma, figures in tried.items():
+        print(f"γ = {gamma}:", *(f"{name} {figures[name][0]:.3f}" for name in VALIDATION), flush=True)
+    best = max(tried, key=lambda gamma: sum(tried[gamma][name][0] for name in VALIDATION))
+    for method, variant in table_1(best).items():
+        for seed in range(2):
+            figures = score(variant.applied_to(base), seed)
+            print(
+                f"{method}, seed {seed}:", *(f"{name} {figures[name].round(3)}" for name in TESTS), flush=True
+            )
 
 
 def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
-    """Shrunk to fit a CPU: 160 px, two stills and one triplet a step, and a learning rate to match."""
-    small = {"size_px": 160, "early_size_px": 160, "stills_per_step": 2, "triplets_per_step": 1}
-    recipe = replace(recipes.PAPER, learning_rate=recipes.PAPER.learning_rate / 4, **small)
-    training = dataset(data, stills(data)[:16], 200)
-    trainer = fit(Run(recipe, training, CLASSES, 104, 0), scratch)
-    first, last = (trainer.losses[part, 0].mean() for part in (slice(8), slice(-8, None)))
-    print(f"detection loss, first and last epoch: {first:.2f}, {last:.2f}")
-    for name, each in (
-        ("its own 16", training.stills),
-        ("32 unseen", still_samples(stills(data, "stills-val")[:32], CLASSES, 200)),
-    ):
-        print(f"AP50 on {name} stills: {trainer.validate(each).average_precision():.3f}")
+    """The paper's recipe at full size. It needs a GPU."""
+    for name, figures in scorer(data, scratch)(recipes.PAPER, 0).items():
+        print(name, figures.round(3))
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, tuning, centre, why, paper)}
+    parts = {part.__name__: part for part in (speed, tuning, centre, trial, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

@@ -34,6 +34,9 @@ def ablate(
     recipe: RecipeName = "default",
     steps: Steps = None,
     backbone: Backbone = None,
+    gamma: Annotated[
+        float | None, Option(help="TCR's weight in Table 1. [default: the paper's 0.01]")
+    ] = None,
 ) -> None:
     """Measure MixupDet and TCR on your data, as in Ivy-Net's Tables 1 and 2.
 
@@ -48,7 +51,7 @@ def ablate(
     )
     cells = ablate(
         data, out, tests=test or (), tables=table or (1, 2), seeds=seeds, recipe=recipe, steps=steps,
-        backbone=backbone,
+        backbone=backbone, gamma=gamma,
     )  # fmt: skip
     for number in sorted({cell.table for cell in cells}):
         rows: dict[str, dict[str, str]] = {}

@@ -20,7 +20,7 @@ PolypClasses = Annotated[
     list[str] | None, Option(metavar="NAME", help="A class that is a polyp; no other is. Repeatable.")
 ]
 KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
-RecipeName = Annotated[str, Option(metavar="NAME", help="default, large or paper.")]
+RecipeName = Annotated[str, Option(metavar="NAME", help="default, large, paper, teacher or student.")]
 Backbone = Annotated[Path | None, Option(metavar="FILE", help="Backbone weights, in place of the download.")]
 Steps = Annotated[int | None, Option(min=1, help="[default: the recipe's epochs]")]
 
@@ -42,7 +42,10 @@ def train(
     ] = None,
     backbone: Backbone = None,
     teacher: Annotated[
-        Path | None, Option(metavar="FILE", help="A model of the large recipe, to learn from.")
+        Path | None, Option(metavar="FILE", help="A model of the large or teacher recipe, to learn from.")
+    ] = None,
+    instruments: Annotated[
+        Path | None, Option(metavar="DIR", help="Cut-out instruments (PNG), pasted in as hard negatives.")
     ] = None,
     steps: Steps = None,
     mixup: Annotated[str | None, Option(help="none, beta:ALPHA or discrete:C:P.")] = None,
@@ -69,7 +72,7 @@ def train(
     )
     trained = workflow.train(
         data, out, recipe=recipe, start=start, backbone=backbone, teacher=teacher, steps=steps, mixup=mixup,
-        gamma=gamma, seed=seed, terms=terms or (),
+        instruments=instruments, gamma=gamma, seed=seed, terms=terms or (),
     )  # fmt: skip
     if trained:
         print(figure_table({"your model": trained.validation, "shipped model": trained.shipped}))

@@ -46,20 +46,24 @@ def ablate(
     recipe: str = "default",
     steps: int | None = None,
     backbone: StrPath | None = None,
+    gamma: float | None = None,
 ) -> list[Cell]:
     """Train each row of Ivy-Net's Table 1 with `seeds` seeds, and of Table 2 with one, from ImageNet.
 
     Each is scored on `tests`, or else on held-out data. Finished runs are kept in `out`, and not done again.
-    `false_share` is taken at each run's best-F1 score on that test set.
+    `false_share` is taken at each run's best-F1 score on that test set. `gamma` is TCR's weight in Table 1,
+    by default the paper's.
     """
     require_extra("train", "torch", "Training")
-    from haustra.training.ivy.ablation import TABLE_1, TABLE_2
+    from haustra.training.ivy.ablation import TABLE_2, table_1
     from haustra.training.ivy.data.samples import still_samples
-    from haustra.training.ivy.recipes import recipe_named
+    from haustra.training.ivy.recipes import GAMMA, recipe_named
     from haustra.training.ivy.run import Run, fit
 
     if not tables or set(tables) - {1, 2}:
         raise HaustraError("The paper has tables 1 and 2. Choose one or both.")
+    if gamma is not None and (gamma <= 0 or 1 not in tables):
+        raise HaustraError("γ is TCR's weight in Table 1. Give one above 0 with that table, or leave it out.")
     folder, base = Path(out), recipe_named(recipe)
     dataset = data.judged_by(tests).gather(base, seed=0)
     if not dataset.data.clear_frames or not dataset.data.triplets:
@@ -88,7 +92,7 @@ def ablate(
 
     cells, weights = [], existing(backbone) if backbone else None
     for table in sorted(set(tables)):
-        for method, variant in (TABLE_1 if table == 1 else TABLE_2).items():
+        for method, variant in (table_1(gamma or GAMMA) if table == 1 else TABLE_2).items():
             runs = [
                 scored(
                     Run(

@@ -44,6 +44,7 @@ def train(
     start: StrPath | None = None,
     backbone: StrPath | None = None,
     teacher: StrPath | None = None,
+    instruments: StrPath | None = None,
     steps: int | None = None,
     mixup: str | None = None,
     gamma: float | None = None,
@@ -55,10 +56,11 @@ def train(
     Args:
         data: The stills and the video.
         out: Gets `model.onnx`, `curves.png` and the checkpoint.
-        recipe: `default`, `large` or `paper`.
+        recipe: `default`, `large`, `paper`, `teacher` or `student`.
         start: A model to go on from, or `"imagenet"`. By default the shipped model, where the recipe allows.
         backbone: A file of backbone weights, in place of the download.
-        teacher: A model of the large recipe, to distil into the default one.
+        teacher: A model of the large or the teacher recipe, to distil into the default network.
+        instruments: A folder of cut-out instruments, to paste into the pictures.
         steps: By default the recipe's epochs.
         mixup: `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`.
         gamma: TCR's weight.
@@ -72,26 +74,29 @@ def train(
         HaustraError: If the data has a fault, or `out` holds another model.
     """
     require_extra("train", "torch", "Training")
+    from haustra.training.ivy.data.instruments import read_instruments
     from haustra.training.ivy.data.mixup import parse_mixup
     from haustra.training.ivy.export.model_file import validate, write_model
     from haustra.training.ivy.recipes import recipe_named
     from haustra.training.ivy.run import Run, fit
 
     folder, chosen = Path(out), recipe_named(recipe)
-    parent, teacher_model = _parent(start, recipe, backbone), _teacher(teacher, recipe) if teacher else None
+    parent = _parent(start, recipe, chosen.name, backbone)
+    teacher_model = _teacher(teacher, chosen.name) if teacher else None
     if parent:
         chosen = chosen.for_tuning()
     if teacher_model:
-        chosen = replace(chosen, augment=chosen.tuning_augment)
+        chosen = chosen.for_distilling()
     if mixup is not None:
         chosen = replace(chosen, mixup=parse_mixup(mixup))
     if gamma is not None:
         chosen = replace(chosen, gamma=gamma)
+    cutouts = read_instruments(Path(instruments)) if instruments else []
     dataset = data.gather(chosen, seed)
     steps = steps or chosen.steps_for(len(dataset.data.stills))
     run = Run(
         chosen,
-        dataset.data,
+        replace(dataset.data, instruments=cutouts),
         dataset.class_names,
         steps,
         seed,
@@ -116,19 +121,21 @@ def train(
     return Trained(folder / MODEL, figures(folder / MODEL), figures(SHIPPED))
 
 
-def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:
+def _parent(start: StrPath | None, recipe: str, network: str, backbone: StrPath | None) -> Model | None:
     if start == "imagenet" or (start is None and (recipe != "default" or backbone)):
         return None
     parent = Model(Path(start or SHIPPED))
-    if parent.info.recipe != recipe:
+    if parent.info.recipe != network:
         raise HaustraError(f"{start}: it was made by another recipe. Add --recipe {parent.info.recipe}.")
     return parent
 
 
-def _teacher(path: StrPath, recipe: str) -> Model:
+def _teacher(path: StrPath, network: str) -> Model:
     teacher = Model(Path(path))
-    if (teacher.info.recipe, recipe) != ("large", "default"):
-        raise HaustraError(f"{path}: a teacher is made by --recipe large, and teaches the default recipe.")
+    if teacher.info.recipe not in ("large", "teacher") or network != "default":
+        raise HaustraError(
+            f"{path}: a teacher is made by --recipe large or teacher, and teaches default or student."
+        )
     return teacher
 
 

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -8,17 +11,21 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch")
 
 from haustra.detection.boxes import ious
+from haustra.errors import HaustraError
 from haustra.labels.footage import Interval
 from haustra.training.ivy import loop
 from haustra.training.ivy.data import clips
 from haustra.training.ivy.data.augment import Augmented, flipped, like_video, moved
+from haustra.training.ivy.data.batches import Batches
 from haustra.training.ivy.data.distractors import covered, litter
+from haustra.training.ivy.data.instruments import insert, read_instruments
 from haustra.training.ivy.data.mixup import mixup_det, parse_mixup
-from haustra.training.ivy.data.samples import Sample, from_jpeg, to_jpeg
+from haustra.training.ivy.data.samples import Sample, TrainingSamples, from_jpeg, to_jpeg
 from haustra.training.ivy.distillation import DISTILLED_CHANNELS, Projection, Student
 from haustra.training.ivy.losses.coherence import temporal_coherence
+from haustra.training.ivy.losses.taught import taught_loss
 from haustra.training.ivy.networks.layers import HEADS, Attention
-from haustra.training.ivy.recipes import DEFAULT, PAPER
+from haustra.training.ivy.recipes import DEFAULT, PAPER, STUDENT
 from haustra.video.sources import open_source
 
 
@@ -53,7 +60,7 @@ def test_only_the_papers_recipe_decays_biases(recipe, kernels, biases):
     assert decays == {(4, kernels), (1, biases)}
 
 
-@pytest.mark.parametrize("wrap", [lambda network: network, Student])
+@pytest.mark.parametrize("wrap", [lambda network: network, partial(Student, teacher=None)])
 def test_only_the_backbone_learns_slowly(wrap):
     groups = loop._groups(wrap(network := DEFAULT.network(1, False)), DEFAULT)
     slow = {weight for group in groups if group["pace"] < 1 for weight in group["params"]}
@@ -105,33 +112,97 @@ def test_a_polyp_is_gone_with_its_box_or_untouched_by_distractors(seed, x, y, ra
         assert (hidden.rgb[..., 2] > 200).sum() <= 0.02 * polyp.sum()
 
 
+def white_square(x, y, side):
+    rgb = np.zeros((320, 320, 3), np.uint8)
+    rgb[y : y + side, x : x + side] = 255
+    return Sample(to_jpeg(rgb), np.array([[x, y, x + side, y + side]]) / 320, np.zeros(1, np.int64))
+
+
+def drawing(recipe, stills, instruments=()):
+    return Batches(TrainingSamples(stills, [], [], instruments), recipe, 10, 0)
+
+
+def test_a_mosaic_keeps_each_box_on_its_polyp():
+    stills = [white_square(40, 160, 80), white_square(200, 20, 40)]
+    batch = drawing(replace(PAPER, early_size_px=160, mosaic_fraction=1), stills).draw(0, np.zeros(0))
+    for rgb, target in zip(batch.pictures.numpy(), batch.targets, strict=True):
+        boxed = np.zeros((160, 160), bool)
+        for left, top, right, bottom in np.rint(target.xyxy).astype(int):
+            boxed[top:bottom, left:right] = True
+        assert len(target.xyxy) == 4
+        assert np.array_equal(boxed, rgb[..., 0] > 127)
+
+
+def test_a_batch_holds_the_labelled_then_the_teachers_then_the_triplets():
+    still, black = white_square(0, 0, 320), white_square(0, 0, 0)
+    recipe = replace(STUDENT, stills_per_step=6, gamma=1, mosaic_fraction=0).for_distilling()
+    batches = Batches(TrainingSamples([still], [], [(black, still, black)]), recipe, 10, 0)
+    batch = batches.draw(1, np.zeros(0))
+    assert (batch.pictures.shape, len(batch.targets), batch.triplets) == ((6 + 2 + 3, 288, 288, 3), 6, 1)
+    assert batch.pictures[-3:].flatten(1).amax(dim=1).tolist() == [0, 255, 0]
+
+
 @given(st.integers(0, 10**6))
-def test_hints_stay_on_what_they_describe_and_go_with_a_covered_polyp(seed):
-    rgb = cv2.rectangle(np.full((320, 320, 3), 120, np.uint8), (60, 140), (139, 219), (255, 255, 255), -1)
-    hints = np.dstack([cv2.resize(rgb[..., 0], (16, 16), interpolation=cv2.INTER_AREA)] * 8).astype(
-        np.float16
-    )
-    sample = Sample(to_jpeg(rgb), np.array([[60, 140, 140, 220]]) / 320, np.zeros(1, np.int64), hints)
-    changed = moved(sample, 256, random := np.random.default_rng(seed))
-    coarse = cv2.resize(changed.rgb, (16, 16), interpolation=cv2.INTER_AREA)[..., 0]
-    assert np.abs(changed.hints[..., -1] - coarse).mean() < 6
-    if len(changed.xyxy) and not len((hidden := covered(changed, random)).xyxy):
-        assert hidden.hints.max() < 160
+def test_an_instrument_comes_in_from_a_side_and_hides_little_of_a_polyp(seed):
+    rod, random = np.full((100, 20, 4), 255, np.uint8), np.random.default_rng(seed)
+    insert(empty := Augmented(np.zeros((128, 128, 3), np.uint8), np.zeros((0, 4)), np.zeros(0)), rod, random)
+    x, y, width, height = cv2.boundingRect(empty.rgb[..., 0])
+    assert width * height > 0
+    assert min(x, y, 128 - x - width, 128 - y - height) == 0
+    boxes = np.array([[x, y, x + 20, y + 20] for x in (5, 55, 105) for y in (5, 55, 105)])
+    insert(full := Augmented(np.zeros((128, 128, 3), np.uint8), boxes, np.zeros(9)), rod, random)
+    assert max((full.rgb[b:d, a:c, 0] > 200).mean() for a, b, c, d in boxes) < 0.35
 
 
-def test_hints_keep_the_strongest_features_at_unit_size():
-    spreads = torch.tensor([3.0] * DISTILLED_CHANNELS + [0.01] * 30)
-    features = 5 + spreads * torch.randn(20, 16, 16, len(spreads), generator=torch.Generator().manual_seed(0))
-    hints = Projection(features)(features).astype(float)
-    assert (hints.mean(), hints.std()) == pytest.approx((0, 1), abs=0.01)
+def test_instruments_reach_a_picture_in_five():
+    batches = drawing(PAPER, [], [np.full((100, 20, 4), 255, np.uint8)])
+    black, random = Sample(white_square(0, 0, 0).jpeg), np.random.default_rng(0)
+    assert 0.14 < np.mean([batches.shown(black, 64, random).rgb.any() for _ in range(400)]) < 0.26
+
+
+def test_a_cut_out_is_cropped_and_anything_else_is_refused_by_name(tmp_path):
+    with pytest.raises(HaustraError, match="no PNG"):
+        read_instruments(tmp_path)
+    bgra = np.zeros((40, 30, 4), np.uint8)
+    bgra[10:, 5:15] = 255, 0, 0, 255
+    bgra[10, 5] = 0
+    cv2.imwrite(str(tmp_path / "sheath.PNG"), bgra)
+    (rgba,) = read_instruments(tmp_path)
+    assert (rgba.shape, rgba[-1, -1].tolist()) == ((30, 10, 4), [0, 0, 255, 255])
+    for content in (cv2.imencode(".png", bgra[..., :3])[1], cv2.imencode(".png", bgra * 0)[1], b"text"):
+        (tmp_path / "wrong.png").write_bytes(content)
+        with pytest.raises(HaustraError, match=r"wrong\.png"):
+            read_instruments(tmp_path)
+
+
+def test_a_lesson_keeps_the_strongest_features_at_unit_size_and_not_their_place():
+    spreads = torch.tensor([3.0] * DISTILLED_CHANNELS + [0.01] * 30)[:, None, None]
+    noise = torch.randn(200, len(spreads), 8, 8, generator=torch.Generator().manual_seed(0))
+    features = 5 * torch.arange(8) + spreads * noise
+    projected = Projection(features)(features)
+    assert projected.std().item() == pytest.approx(1, abs=0.01)
+    assert projected.mean(dim=0).abs().max() < 0.001
     assert Projection(features).axes[DISTILLED_CHANNELS:].abs().max() < 0.001
+
+
+def test_the_taught_loss_leads_to_the_teachers_scores_and_boxes():
+    their_xyxy = torch.tensor([[[10.0, 20, 30, 44], [50, 50, 200, 180], [0, 0, 9, 9]]])
+    their_scores = torch.tensor([[0.8, 0.4, 0.05]])
+    xyxy, logits = (their_xyxy + 6).requires_grad_(), torch.zeros(1, 3, requires_grad=True)
+    optimiser = torch.optim.Adam([xyxy, logits], 0.1)
+    for _ in range(300):
+        optimiser.zero_grad()
+        taught_loss(xyxy, logits, their_xyxy, their_scores).backward()
+        optimiser.step()
+    torch.testing.assert_close(logits.sigmoid(), their_scores, atol=0.03, rtol=0)
+    torch.testing.assert_close(xyxy, their_xyxy, atol=0.5, rtol=0)
 
 
 def test_a_still_in_four_loses_its_polyp_when_tuning():
     wall = to_jpeg(np.full((80, 80, 3), 150, np.uint8))
     sample = Sample(wall, np.array([[0.4, 0.4, 0.6, 0.6]]), np.zeros(1, np.int64))
-    random, augment = np.random.default_rng(0), DEFAULT.for_tuning().augment
-    assert 0.18 < np.mean([not len(augment(sample, 64, random).xyxy) for _ in range(300)]) < 0.32
+    random, batches = np.random.default_rng(0), drawing(DEFAULT.for_tuning(), [])
+    assert 0.18 < np.mean([not len(batches.shown(sample, 64, random).xyxy) for _ in range(300)]) < 0.32
 
 
 def brightness(sample):

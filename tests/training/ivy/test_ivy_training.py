@@ -165,7 +165,7 @@ def test_the_papers_network_trains_with_tcr_at_stride_64_and_its_file_runs_in_de
             weight *= 0.1 if name.endswith("bn3.weight") else 1  # Random weights have no norms to tame them.
         return made
 
-    nothing = GroundTruth(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
+    nothing = GroundTruth(np.zeros((0, 4), np.float32), np.zeros(0, np.int64))
     assert network(1, False)(torch.zeros(2, 128, 128, 3), [nothing])[1].shape == (1, 256, 2, 2)
     small = {
         "size_px": 64,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from haustra.training.ivy.data.mixup import Beta, Discrete, Mixup
-from haustra.training.ivy.recipes import GAMMA, MIXUP, Recipe
+from haustra.training.ivy.recipes import MIXUP, Recipe
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,15 @@ class Variant:
         return replace(recipe, mixup=self.mixup, gamma=self.gamma, clear_per_step=0)
 
 
-TABLE_1 = {
-    "Base": Variant(None),
-    "MixupDet": Variant(MIXUP),
-    "TCR": Variant(None, GAMMA),
-    "MixupDet + TCR": Variant(MIXUP, GAMMA),
-}
+def table_1(gamma: float) -> dict[str, Variant]:
+    return {
+        "Base": Variant(None),
+        "MixupDet": Variant(MIXUP),
+        "TCR": Variant(None, gamma),
+        "MixupDet + TCR": Variant(MIXUP, gamma),
+    }
+
+
 TABLE_2 = {
     "Base": Variant(None),
     **{f"Beta, α = {alpha}": Variant(Beta(alpha)) for alpha in (0.02, 0.05, 0.1, 0.2, 0.5)},

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,15 @@ import numpy as np
 import torch
 
 from haustra.errors import HaustraError
-from haustra.training.ivy.data.augment import Augmented, flipped, like_video
-from haustra.training.ivy.data.distractors import with_distractors
 from haustra.training.ivy.data.mixup import Discrete, Mixup
-from haustra.training.ivy.data.samples import Sample
 from haustra.training.ivy.export.int8 import quantize_convolutions, quantize_products
 from haustra.training.ivy.networks.base import Network
-from haustra.training.ivy.networks.large import LargeDetector
+from haustra.training.ivy.networks.large import WIDE_BACKBONE, LargeDetector
 from haustra.training.ivy.networks.small import SmallDetector
 
 MIXUP = Discrete(c=0.5, p=0.2)  # The paper's best, and its γ (Table 1).
 GAMMA = 0.01
+EARLY_FRACTION = 0.7
 TUNING_RATE = 0.25  # A higher one makes a model forget other hospitals.
 
 
@@ -32,8 +31,8 @@ class Recipe:
     size_px: int
     early_size_px: int
     """The first 70% of the steps see this size, which is faster if it is smaller."""
-    augment: Callable[[Sample, int, np.random.Generator], Augmented]
-    tuning_augment: Callable[[Sample, int, np.random.Generator], Augmented]
+    like_video: bool
+    """Whether pictures are moved, relit and blurred. Otherwise they are only flipped."""
     stills_per_step: int
     clear_per_step: int
     """Polyp-free frames shown as they are, the likeliest false alarms most often."""
@@ -56,16 +55,30 @@ class Recipe:
     mixup: Mixup | None = MIXUP
     gamma: float = GAMMA
     """TCR's weight."""
+    distractors: bool = False
+    mosaic_fraction: float = 0.0
+    unlabelled_per_step: int = 0
+    """Views that only a teacher labels."""
+    larger_px: tuple[int, ...] = (0,)
+    """The steps take turns to add these to the size."""
 
     def for_tuning(self) -> "Recipe":
         """For going on from a trained model."""
         return replace(
             self,
             epochs=self.tuning_epochs,
-            augment=self.tuning_augment,
+            distractors=self.like_video,
             learning_rate=self.learning_rate * TUNING_RATE,
             early_size_px=self.size_px,
         )
+
+    def for_distilling(self) -> "Recipe":
+        """For learning from a teacher."""
+        return replace(self, distractors=True, unlabelled_per_step=self.stills_per_step // 3)
+
+    def size_at(self, step: int, steps: int) -> int:
+        size_px = self.early_size_px if step < EARLY_FRACTION * steps else self.size_px
+        return size_px + self.larger_px[step % len(self.larger_px)]
 
     def steps_for(self, stills: int) -> int:
         return math.ceil(self.epochs * stills / self.stills_per_step)
@@ -73,7 +86,7 @@ class Recipe:
     @property
     def stored_px(self) -> int:
         """Pictures are kept a little larger than they are shown, for zooming in."""
-        return self.size_px * 5 // 4
+        return (self.size_px + max(self.larger_px)) * 5 // 4
 
 
 DEFAULT = Recipe(
@@ -81,8 +94,7 @@ DEFAULT = Recipe(
     network=SmallDetector,
     size_px=256,
     early_size_px=192,
-    augment=like_video,
-    tuning_augment=with_distractors,
+    like_video=True,
     stills_per_step=16,
     clear_per_step=3,
     triplets_per_step=1,
@@ -103,7 +115,7 @@ LARGE = replace(
     network=LargeDetector,
     size_px=224,
     early_size_px=168,
-    augment=with_distractors,
+    distractors=True,
     stills_per_step=8,
     clear_per_step=2,
     epochs=8,
@@ -113,6 +125,38 @@ LARGE = replace(
     to_int8=quantize_products,
     most_rounds=4,
     mixup=None,
+    gamma=0.0,
+)
+
+TEACHER = replace(
+    LARGE,
+    name="teacher",
+    network=partial(LargeDetector, backbone=WIDE_BACKBONE, size_px=308, drop_path=0.15),
+    size_px=308,
+    early_size_px=308,
+    mosaic_fraction=0.15,
+    stills_per_step=32,
+    clear_per_step=6,
+    epochs=25,
+    tuning_epochs=25,
+    learning_rate=1e-3,
+    backbone_pace=0.035,
+    average_over=0.2,
+)
+
+# It keeps the default's name: its model is the default network, and is run and tuned as that.
+STUDENT = replace(
+    DEFAULT,
+    early_size_px=256,
+    larger_px=(0, 32, 64),
+    mosaic_fraction=0.15,
+    stills_per_step=84,
+    clear_per_step=16,
+    epochs=300,
+    learning_rate=2.5e-3,
+    backbone_pace=0.35,
+    average_over=0.04,
+    most_rounds=5,
     gamma=0.0,
 )
 
@@ -133,8 +177,7 @@ PAPER = Recipe(
     network=_paper_network,
     size_px=640,
     early_size_px=640,
-    augment=flipped,
-    tuning_augment=flipped,
+    like_video=False,
     stills_per_step=8,
     clear_per_step=0,
     triplets_per_step=4,
@@ -151,7 +194,7 @@ PAPER = Recipe(
 
 
 def recipe_named(name: str) -> Recipe:
-    recipes = {recipe.name: recipe for recipe in (DEFAULT, LARGE, PAPER)}
+    recipes = {"default": DEFAULT, "large": LARGE, "paper": PAPER, "teacher": TEACHER, "student": STUDENT}
     if name not in recipes:
         raise HaustraError(f"There is no recipe {name!r}. Choose from: {', '.join(recipes)}.")
     return recipes[name]

@@ -5,8 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from haustra.training.ivy.data.augment import HINT_PX, Augmented, moved, photometric, smooth_noise
-from haustra.training.ivy.data.samples import Sample
+from haustra.training.ivy.data.augment import Augmented, smooth_noise
 
 COVERED_FRACTION = 0.25
 LITTERED_FRACTION = 0.3
@@ -19,10 +18,9 @@ _FROM_MIDDLE = (_AXIS**2.6 + _AXIS[:, None] ** 2.6) ** (1 / 2.6)  # Over a patch
 _OPACITY = np.clip((0.97 - _FROM_MIDDLE) / 0.25, 0, 1)
 
 
-def with_distractors(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
-    """`like_video`, and harder. It suits a network that knows polyps already."""
-    picture = moved(sample, size, random)
-    choice = random.random()
+def with_distractors(picture: Augmented, random: np.random.Generator) -> Augmented:
+    """Harder pictures, which suit a network that knows polyps already."""
+    size, choice = len(picture.rgb), random.random()
     if choice < COVERED_FRACTION:
         picture = covered(picture, random)
     elif choice < 2 * COVERED_FRACTION:  # The same seam beside a polyp, so that a seam tells nothing.
@@ -31,7 +29,7 @@ def with_distractors(sample: Sample, size: int, random: np.random.Generator) -> 
             _patch(picture, place, half, random)
     if random.random() < LITTERED_FRACTION:
         litter(picture, random)
-    return photometric(picture, random)
+    return picture
 
 
 def covered(picture: Augmented, random: np.random.Generator) -> Augmented:
@@ -57,15 +55,6 @@ def litter(picture: Augmented, random: np.random.Generator) -> None:
             x, y = np.meshgrid(*(axis.astype(np.float32) for axis in axes))
             wall = picture.rgb[low[1] : high[1], low[0] : high[0]]
             wall[:] = draw(wall.astype(np.float32), x, y, random).clip(0, 255)
-            _forget(picture, middle, half * 0.7)
-
-
-def _forget(picture: Augmented, middle: np.ndarray, half: np.ndarray) -> None:
-    """The teacher never saw what is drawn here."""
-    if picture.hints is not None:
-        left, top = np.floor((middle - half) / HINT_PX).astype(int).clip(0)
-        right, bottom = np.ceil((middle + half) / HINT_PX).astype(int)
-        picture.hints[top:bottom, left:right] = 0
 
 
 def _touches(xyxy: np.ndarray, middle: np.ndarray, half: np.ndarray) -> bool:
@@ -98,7 +87,6 @@ def _patch(picture: Augmented, middle: np.ndarray, half: np.ndarray, random: np.
     (left, top), (x, y) = corner.clip(0), (-corner).clip(0)
     place = picture.rgb[top : corner[1] + size[1], left : corner[0] + size[0]]
     place[:] = cv2.blendLinear(new, old, opacity, 1 - opacity)[y : y + len(place), x : x + place.shape[1]]
-    _forget(picture, middle, half * MARGIN)
     return True
 
 

@@ -19,8 +19,6 @@ class Sample:
     xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
     """As fractions of the picture."""
     classes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    hints: np.ndarray | None = None
-    """What a teacher saw in each part of the picture: (rows, columns, features)."""
 
 
 Triplet = tuple[Sample, Sample, Sample]
@@ -31,6 +29,8 @@ class TrainingSamples:
     stills: Sequence[Sample]
     clear_frames: Sequence[Sample]
     triplets: Sequence[Triplet]
+    instruments: Sequence[np.ndarray] = ()
+    """Cut-outs, as RGBA."""
 
 
 def to_jpeg(rgb: np.ndarray, quality: int = 95) -> bytes:

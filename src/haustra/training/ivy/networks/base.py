@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
@@ -17,14 +18,9 @@ PRETRAINED_PART = "backbone"  # The attribute under which every network holds it
 
 @dataclass(frozen=True)
 class GroundTruth:
-    xyxy: Tensor
+    xyxy: np.ndarray
     """(boxes, 4), in pixels."""
-    classes: Tensor
-    hints: Tensor | None = None
-
-    def to(self, device: torch.device) -> "GroundTruth":
-        hints = None if self.hints is None else self.hints.to(device)
-        return GroundTruth(self.xyxy.to(device), self.classes.to(device), hints)
+    classes: np.ndarray
 
 
 class Network(nn.Module):

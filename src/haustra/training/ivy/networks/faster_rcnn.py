@@ -1,11 +1,12 @@
 """The paper's network: Faster R-CNN on ResNet-50 and FPN, with frozen batch norm (Ivy-Net, section 3.2)."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot, pad
+from torch.nn.functional import batch_norm, one_hot, pad
 from torchvision.models import resnet50
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
@@ -19,10 +20,16 @@ STRIDE_64 = "pool"  # torchvision's name for the top of the pyramid.
 MOST_BOXES = 50
 
 
+class _FrozenNorm(FrozenBatchNorm2d):
+    def forward(self, features: Tensor) -> Tensor:
+        """In one kernel, and in the features' own precision."""
+        return batch_norm(features, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
+
+
 class PaperDetector(Network):
     def __init__(self, classes: int, pretrained: bool | Path) -> None:
         super().__init__()
-        resnet = resnet50(norm_layer=FrozenBatchNorm2d)
+        resnet = resnet50(norm_layer=_FrozenNorm)
         if pretrained:
             resnet.load_state_dict(imagenet_backbone(BACKBONE, pretrained).state_dict())
         for layer in (resnet.conv1, resnet.layer1):  # As in every Faster R-CNN baseline.
@@ -48,20 +55,21 @@ class PaperDetector(Network):
 
     def forward(self, pictures: Tensor, targets: Sequence[GroundTruth]) -> tuple[Tensor, Tensor]:
         images, count = normalised(pictures), len(targets)
-        pyramid = self._pyramid(images)
-        truth = [{"boxes": target.xyxy, "labels": target.classes + 1} for target in targets]
+        stages = self.backbone.body(images)
+        pyramid = self._pyramid({name: stage[:count] for name, stage in stages.items()})
+        name, deepest = stages.popitem()  # The top of the pyramid needs no other.
+        moved = partial(torch.as_tensor, device=images.device)
+        truth = [{"boxes": moved(target.xyxy), "labels": moved(target.classes + 1)} for target in targets]
         with _box_precision(pictures.device):
-            _, losses = self._heads(
-                images[:count], {name: level[:count] for name, level in pyramid.items()}, truth
-            )
-        return torch.stack(list(losses.values())).sum(), pyramid[STRIDE_64][count:]
+            _, losses = self._heads(images[:count], pyramid, truth)
+        return torch.stack(list(losses.values())).sum(), self._pyramid({name: deepest})[STRIDE_64][count:]
 
-    def _pyramid(self, images: Tensor) -> dict[str, Tensor]:
-        return {name: level.float() for name, level in self.backbone(images).items()}
+    def _pyramid(self, stages: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name: level.float() for name, level in self.backbone.fpn(stages).items()}
 
     def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         images = normalised(pictures)
-        pyramid = self._pyramid(images)
+        pyramid = self._pyramid(self.backbone.body(images))
         with _box_precision(pictures.device):
             found, _ = self._heads(images, pyramid)
 
