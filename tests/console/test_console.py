@@ -315,8 +315,6 @@ def test_the_demo_finds_its_polyps_and_warns_of_the_target_that_has_none(tmp_pat
     page.goto(reported.report.as_uri())
     assert "Synthetic" in page.inner_text(".notice")
     assert page.locator(".course circle.missed").count() == 1
-    if len(places) == 4:
-        pytest.xfail("The shipped model makes one false finding on the drawn wall.")
     assert len(places) == 3
 
 

@@ -179,8 +179,6 @@ def test_a_real_polyp_that_enters_the_view_is_one_finding(data, tmp_path):
     (real,) = haustra.detect(data / "video/clips/polyp-enters-view.mp4", tmp_path)
     polyp, *others = real.findings
     assert (polyp.first_s, polyp.last_s) == pytest.approx((1.1, 7.0), abs=0.2)
-    if [(other.first_frame >= 110, other.last_frame <= 120) for other in others] == [(True, True)]:
-        pytest.xfail("The shipped model also boxes a bubble on the fold beside it, for 0.2 s.")
     assert not others
 
 

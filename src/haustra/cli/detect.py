@@ -48,6 +48,9 @@ def detect(
     no_images: Annotated[
         bool, Option("--no-images", help="Store no video and no image, which is fastest for stills.")
     ] = False,
+    no_second_look: Annotated[
+        bool, Option("--no-second-look", help="Run the small network alone, which is faster and finds less.")
+    ] = False,
     device: Device = "cpu",
     pseudonyms: Annotated[
         Path | None, Option(metavar="KEY", help="Replace file names, and keep the key in this CSV file.")
@@ -74,7 +77,7 @@ def detect(
         inputs or (), out, model=model, min_score=min_score, threshold=threshold, fps=fps, video=not no_video,
         device=device, pseudonyms=pseudonyms, scheduler=scheduler, tracker=tracker, plan=plan,
         registration=registration, sensors=sensors or (), delay_s=delay, detections=detections, join=join,
-        stride=stride, images=not no_images,
+        stride=stride, images=not no_images, second_look=not no_second_look,
     )  # fmt: skip
     for result in results:
         if result.summary:

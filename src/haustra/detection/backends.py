@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from haustra.detection.boxes import NOTHING, Detections, distinct
+from haustra.detection.second_look import Opinions, SecondLook, candidates
 from haustra.errors import HaustraError
 from haustra.runtime.model import Model
 from haustra.runtime.session import OnnxFile
+from haustra.storage.digests import digest
 from haustra.threads import cores
 from haustra.video.picture import DecodedPicture, Frame, Region, in_pixels
 
@@ -28,9 +30,11 @@ class Backend:
     """Of the file that it came from."""
     workers: int = 1
     """How many threads should call it at once."""
+    settle: Callable[[Frame, Region, Detections, float, Opinions], Detections] | None = None
+    """A second step, which takes a video's frames in order. It makes the boxes of what `find` gave."""
 
 
-def from_file(file: OnnxFile) -> Backend:
+def from_file(file: OnnxFile, second_look: bool = True) -> Backend:
     slow_workers = min(cores(), MOST_SLOW_WORKERS)
     if file.exporter == "ultralytics":
         from haustra.detection.ultralytics import UltralyticsDetector
@@ -40,22 +44,37 @@ def from_file(file: OnnxFile) -> Backend:
             _on_crop(yolo, yolo.scaled_size), yolo.class_names, yolo.threshold, file.digest, slow_workers
         )
     model = Model(file)
-
+    info = model.info
     last: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
+    workers = min(cores(), MOST_WORKERS) if info.recipe == "default" else slow_workers
 
-    def find(frame: Frame, region: Region, min_score: float) -> Detections:
+    def run(frame: Frame, region: Region) -> tuple[np.ndarray, np.ndarray]:
         nonlocal last
-        rgb, known = frame.picture.view(region, (model.info.size_px,) * 2), last
+        rgb, known = frame.picture.view(region, (info.size_px,) * 2), last
         # A frozen image repeats its frame, and so does a recorder that is faster than the camera.
         if not known or known[0] != rgb.tobytes():
             last = known = rgb.tobytes(), model.run(rgb)
-        boxes = distinct(*known[1], min_score)
-        left, top, right, bottom = region
-        fractions = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
-        return replace(boxes, xyxy=fractions * (frame.picture.size * 2))
+        return known[1]
 
-    workers = min(cores(), MOST_WORKERS) if model.info.recipe == "default" else slow_workers
-    return Backend(find, model.info.class_names, model.info.threshold, file.digest, workers)
+    def find(frame: Frame, region: Region, min_score: float) -> Detections:
+        return _in_pixels(distinct(*run(frame, region), min_score), frame, region)
+
+    alone = Backend(find, info.class_names, info.threshold, file.digest, workers)
+    if not (info.second_look and second_look):
+        return alone
+    look = SecondLook(file.device)
+    return replace(
+        alone,
+        find=lambda frame, region, _: candidates(*run(frame, region)),
+        settle=lambda frame, region, *rest: _in_pixels(look(frame, region, *rest), frame, region),
+        digest=digest(file.digest, look.model.digest),
+    )
+
+
+def _in_pixels(boxes: Detections, frame: Frame, region: Region) -> Detections:
+    left, top, right, bottom = region
+    fractions = boxes.xyxy * ((right - left, bottom - top) * 2) + (left, top) * 2
+    return replace(boxes, xyxy=fractions * (frame.picture.size * 2))
 
 
 def from_callable(function: Callable[[np.ndarray], Any], class_names: Sequence[str]) -> Backend:

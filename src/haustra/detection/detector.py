@@ -1,6 +1,7 @@
 """Single images in, boxes out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 from haustra.detection.backends import Backend, from_callable, from_file
 from haustra.detection.boxes import Detections
 from haustra.detection.result import FrameResult
+from haustra.detection.second_look import Opinions
 from haustra.errors import HaustraError
 from haustra.runtime.model import SHIPPED
 from haustra.runtime.session import OnnxFile
@@ -32,6 +34,8 @@ class Detector:
             optional classes, or the `Detections` of Haustra or of supervision.
         device: `cpu`, `cuda` or `coreml`.
         class_names: The names of a callable's classes.
+        second_look: False runs the shipped model, or one tuned from it, without the large network that scores
+            its boxes again. That is faster, and finds less.
 
     Attributes:
         class_names: What `Detections.classes` count into.
@@ -42,13 +46,19 @@ class Detector:
     """
 
     def __init__(
-        self, model: AnyModel | None = None, device: str = "cpu", class_names: Sequence[str] = ("polyp",)
+        self,
+        model: AnyModel | None = None,
+        device: str = "cpu",
+        class_names: Sequence[str] = ("polyp",),
+        second_look: bool = True,
     ) -> None:
         cv2.setNumThreads(1)
         if not isinstance(model, Backend) and not callable(model):
-            model = from_file(OnnxFile(model or SHIPPED, device))
+            model = from_file(OnnxFile(model or SHIPPED, device), second_look)
         elif device != "cpu":
             raise HaustraError(f"The device {device!r} applies only to a model file. Leave it out.")
+        elif not second_look:
+            raise HaustraError("`second_look` applies only to a model file. Leave it out.")
         self.backend = model if isinstance(model, Backend) else from_callable(model, class_names)
         self.class_names, self.threshold = self.backend.class_names, self.backend.threshold
 
@@ -68,12 +78,18 @@ class Detector:
         frame = Frame(0, 0.0, rgb)
         return self.detect(frame, find_field_of_view(frame.picture), min_score).boxes
 
-    def detect(self, frame: Frame, field_of_view: FieldOfView, min_score: float | None = None) -> FrameResult:
-        """The result for a frame whose field of view is known."""
-        boxes = self.backend.find(
-            frame, field_of_view.region, self.threshold if min_score is None else min_score
-        )
-        return FrameResult(frame, field_of_view, boxes, self.class_names, self.threshold)
+    def detect(
+        self,
+        frame: Frame,
+        field_of_view: FieldOfView,
+        min_score: float | None = None,
+        opinions: Opinions | None = None,
+    ) -> FrameResult:
+        """The result for a frame whose field of view is known.
+
+        A video's frames share one `opinions`, so that only some of them need the second look.
+        """
+        return self._settled(self._found(frame, field_of_view, min_score), min_score, opinions or Opinions())
 
     def scan(
         self,
@@ -91,11 +107,27 @@ class Detector:
             workers: Threads that work ahead, which suits a file. Without them, each frame is answered
                 before the next is asked for, which suits a camera.
         """
-        finder = FieldOfViewFinder()
+        finder, opinions = FieldOfViewFinder(), Opinions()
 
         def answer(pair: tuple[Frame, FieldOfView | None]) -> FrameResult:
             frame, known = pair
-            return self.detect(frame, known or find_field_of_view(frame.picture), min_score)
+            if known:
+                return self._found(frame, known, min_score)
+            return self.detect(frame, find_field_of_view(frame.picture), min_score)
 
         pairs = ((frame, finder.update(frame) if is_video else None) for frame in frames)
-        return map_ahead(answer, pairs, workers) if workers else (answer(pair) for pair in pairs)
+        results = map_ahead(answer, pairs, workers) if workers else (answer(pair) for pair in pairs)
+        return (self._settled(result, min_score, opinions) for result in results) if is_video else results
+
+    def _found(self, frame: Frame, field_of_view: FieldOfView, min_score: float | None) -> FrameResult:
+        boxes = self.backend.find(frame, field_of_view.region, self._lowest(min_score))
+        return FrameResult(frame, field_of_view, boxes, self.class_names, self.threshold)
+
+    def _settled(self, found: FrameResult, min_score: float | None, opinions: Opinions) -> FrameResult:
+        if not (settle := self.backend.settle):
+            return found
+        region, lowest = found.field_of_view.region, self._lowest(min_score)
+        return replace(found, boxes=settle(found.frame, region, found.boxes, lowest, opinions))
+
+    def _lowest(self, min_score: float | None) -> float:
+        return self.threshold if min_score is None else min_score

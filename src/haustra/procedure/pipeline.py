@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from haustra.detection.detector import AnyModel, Detector
 from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult, TrackedBox
+from haustra.detection.second_look import Opinions
 from haustra.detection.tracker import Tracker
 from haustra.errors import HaustraError
 from haustra.procedure.events import (
@@ -110,7 +111,7 @@ class Pipeline:
         )
         self._threshold, self._min_score = threshold, min_score
         self._navigator, self.sinks = navigator, list(sinks)
-        self._finder, self._redactor = FieldOfViewFinder(), Redactor()
+        self._finder, self._redactor, self._opinions = FieldOfViewFinder(), Redactor(), Opinions()
         self._frames, self._frame_s, self._time_s = 0, -math.inf, 0.0
 
     @cached_property
@@ -149,7 +150,8 @@ class Pipeline:
         else:
             frame, is_video = Frame(self._frames, time_s or 0.0, image), time_s is not None
         field_of_view = self._finder.update(frame) if is_video else find_field_of_view(frame.picture)
-        return self._track(self.detector.detect(frame, field_of_view, self._weakest()), is_video)
+        opinions = self._opinions if is_video else None
+        return self._track(self.detector.detect(frame, field_of_view, self._weakest(), opinions), is_video)
 
     def process_poses(self, poses: "Poses") -> PoseResult:
         """Answer for the next frame of poses, which is timed on the same clock as the video."""

@@ -12,6 +12,7 @@ from haustra.runtime.session import INFO_KEY, OnnxFile
 from haustra.storage.formats import Format, validated
 
 SHIPPED = Path(__file__).with_name("polyps.onnx")
+SECOND_LOOK = SHIPPED.with_name("second_look.onnx")
 FORMAT = Format("haustra-detector", 1)
 WEIGHTS_KEY = "haustra-weights"
 
@@ -26,6 +27,8 @@ class ModelInfo:
     """The operating point: the score from which a box counts."""
     terms: list[str]
     """Of all the data that the model and its parents learnt from."""
+    second_look: bool = False
+    """Whether its boxes are scored again by the large network that ships. The threshold is for the pair."""
 
     def to_json(self) -> str:
         return json.dumps(FORMAT.stamp(asdict(self)))

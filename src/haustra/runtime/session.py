@@ -70,7 +70,7 @@ class OnnxFile:
     """
 
     def __init__(self, path: StrPath, device: str = "cpu", threads: int = 1) -> None:
-        self.path = existing(path)
+        self.path, self.device = existing(path), device
         limits.ARRAY_BYTES.check(self.path.stat().st_size, path)
         if device not in usable_devices():
             remedy = " For CUDA, install onnxruntime-gpu in place of onnxruntime." * (device == "cuda")

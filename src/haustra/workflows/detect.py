@@ -51,6 +51,7 @@ def detect(
     join: bool = False,
     video: bool = True,
     images: bool = True,
+    second_look: bool = True,
     device: str = "cpu",
     pseudonyms: StrPath | None = None,
     scheduler: str | None = None,
@@ -74,6 +75,7 @@ def detect(
         join: Takes the videos of each folder, in name order, as the parts of one procedure.
         video: Whether to write `annotated.mp4`.
         images: Whether to store any image at all: that video, and each finding's best view.
+        second_look: False is faster, and finds less. See `Detector`.
         device: `cpu`, `cuda` or `coreml`.
         pseudonyms: Replaces file names, and keeps the key in this CSV file.
         scheduler: The address of a Dask cluster to run on.
@@ -97,6 +99,8 @@ def detect(
     tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s)
     if join and not inputs:
         raise HaustraError("--join takes the videos of a folder as one procedure. Give that folder.")
+    if not second_look and (detections or isinstance(model, Detector)):
+        raise HaustraError("--no-second-look applies only to a model file. Leave it out.")
     if detections:
         if model or device != "cpu" or not inputs:
             raise HaustraError(
@@ -104,7 +108,7 @@ def detect(
             )
         detector, file, model_digest = None, "", _named_digest(existing(detections))
     else:
-        detector = model if isinstance(model, Detector) else Detector(model, device)
+        detector = model if isinstance(model, Detector) else Detector(model, device, second_look=second_look)
         file = "" if callable(model) else str(Path(model or SHIPPED).absolute())  # type: ignore[arg-type]
         # Nothing tells whether a callable has changed, so its results are never taken as done.
         model_digest = detector.backend.digest or secrets.token_hex(8)
@@ -112,7 +116,7 @@ def detect(
         raise HaustraError("A cluster takes a model file and video alone. Leave out --scheduler.")
     options = Options(
         file, model_digest, device, fps, min_score, threshold, video and images, tracking.is_simulated,
-        tracking, stride, images,
+        tracking, stride, images, second_look,
     )  # fmt: skip
     if paths := listed(inputs):
         found = _found_under(paths, folder)

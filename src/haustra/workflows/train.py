@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from haustra.detection.second_look import SecondLook
 from haustra.errors import HaustraError, require_extra
 from haustra.evaluation.metrics import BoxMetrics
 from haustra.pages.training_curves import plot_curves
@@ -114,9 +115,9 @@ def train(
 
     def figures(path: Path) -> BoxMetrics:
         model = Model(path, threads=cores())
-        return BoxMetrics.of(
-            validate(model.run, model.info.size_px, dataset.validation), model.info.threshold
-        )
+        look = SecondLook() if model.info.second_look else None
+        matches = validate(model.run, model.info.size_px, dataset.validation, look)
+        return BoxMetrics.of(matches, model.info.threshold)
 
     return Trained(folder / MODEL, figures(folder / MODEL), figures(SHIPPED))
 

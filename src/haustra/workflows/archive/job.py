@@ -47,6 +47,7 @@ class Options:
     tracking: TrackingOptions = TrackingOptions()  # noqa: RUF009
     stride: int = 1
     gallery: bool = True
+    second_look: bool = True
 
     def fingerprint(self) -> str:
         """Changes when a result would. Paths are no part of it."""
@@ -130,7 +131,7 @@ def run_job(
         detector = (
             detector_for(source)
             if detector_for
-            else _detector(options.model, options.model_digest, options.device)
+            else _detector(options.model, options.model_digest, options.device, options.second_look)
         )
         for number in range(1, MOST_RENAMES):
             # Another run into the same place may have taken the name since it was planned.
@@ -144,8 +145,8 @@ def run_job(
 
 
 @lru_cache(maxsize=1)
-def _detector(model: str, model_digest: str, device: str) -> Detector:
-    return Detector(model, device)
+def _detector(model: str, model_digest: str, device: str, second_look: bool) -> Detector:
+    return Detector(model, device, second_look=second_look)
 
 
 def _analyse(

@@ -64,8 +64,9 @@ def runner(graph: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
     return lambda rgb: [output[0] for output in session.run(None, {"picture": as_input(rgb)})]
 
 
-def describe(path: Path, info: ModelInfo, network: Network) -> None:
-    """Put the description and the trainable weights into the graph's file."""
+def describe(path: Path, info: ModelInfo, network: Network | None) -> None:
+    """Put the description into the graph's file, and the trainable weights if there is a network."""
     model = onnx.load(path)
-    onnx.helper.set_model_props(model, {INFO_KEY: info.to_json(), WEIGHTS_KEY: weights_as_text(network)})
+    weights = {WEIGHTS_KEY: weights_as_text(network)} if network else {}
+    onnx.helper.set_model_props(model, {INFO_KEY: info.to_json()} | weights)
     onnx.save(model, path)

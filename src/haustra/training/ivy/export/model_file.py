@@ -5,17 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from haustra.detection.boxes import LOWEST_SCORE, distinct
+from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
+from haustra.detection.second_look import Opinions, SecondLook, candidates
 from haustra.evaluation.matching import Matches
 from haustra.progress import log
 from haustra.runtime.model import ModelInfo
 from haustra.storage.files import replacing
-from haustra.training.ivy.data.samples import Sample, resized
+from haustra.training.ivy.data.samples import Sample, from_jpeg, resized
 from haustra.training.ivy.export.graph import describe, export_graph, runner
 from haustra.training.ivy.networks.base import Network
 from haustra.training.ivy.run import Run
+from haustra.video.picture import WHOLE, Frame
 
 INT8_MAY_COST_AP50 = 0.01
+SECOND_LOOK_MAY_COST_AP50 = 0.01  # It gains mostly in video, which few validation sets have much of.
 CALIBRATION_PICTURES = 200
 # With fewer polyp-free images, even none with a box does not show a rate under 5% (the rule of three). There
 # is then no evidence that a threshold under the parent's is safe.
@@ -23,12 +26,21 @@ LEAST_POLYP_FREE = 60
 
 
 def validate(
-    predict: Callable[[np.ndarray], Sequence[np.ndarray]], size_px: int, samples: Sequence[Sample]
+    predict: Callable[[np.ndarray], Sequence[np.ndarray]],
+    size_px: int,
+    samples: Sequence[Sample],
+    look: SecondLook | None = None,
 ) -> Matches:
     """`predict` gives a picture's candidate boxes and their scores."""
-    candidates = (predict(resized(sample, size_px)) for sample in samples)
-    found = [distinct(xyxy, scores, LOWEST_SCORE) for xyxy, scores in candidates]
-    return Matches.of([sample.xyxy for sample in samples], found)
+
+    def found(sample: Sample) -> Detections:
+        xyxy, scores = predict(resized(sample, size_px))
+        if not look:
+            return distinct(xyxy, scores, LOWEST_SCORE)
+        frame = Frame(0, 0.0, from_jpeg(sample.jpeg))
+        return look(frame, WHOLE, candidates(xyxy, scores), LOWEST_SCORE, Opinions())
+
+    return Matches.of([sample.xyxy for sample in samples], list(map(found, samples)))
 
 
 def write_model(
@@ -50,9 +62,17 @@ def write_model(
             if before - after <= INT8_MAY_COST_AP50:
                 small.replace(draft)
                 matches = rounded
+        second_look = False
+        if run.parent and run.parent.info.second_look:
+            paired = validate(runner(draft), size, validation, SecondLook())
+            before, after = (each.average_precision() for each in (matches, paired))
+            log.info("Validation AP50 is %.3f alone and %.3f with the second look.", before, after)
+            if second_look := before - after <= SECOND_LOOK_MAY_COST_AP50:
+                matches = paired
         inherited = [term for model in (run.parent, run.teacher) if model for term in model.info.terms]
         all_terms = list(dict.fromkeys([*inherited, *terms]))
         threshold = round(matches.operating_point(), 3)
         if run.parent and sum(not len(sample.xyxy) for sample in validation) < LEAST_POLYP_FREE:
             threshold = max(threshold, run.parent.info.threshold)
-        describe(draft, ModelInfo(recipe.name, size, list(run.class_names), threshold, all_terms), network)
+        info = ModelInfo(recipe.name, size, list(run.class_names), threshold, all_terms, second_look)
+        describe(draft, info, network)

@@ -21,6 +21,8 @@ def weights_as_text(network: Network) -> str:
 
 def inherit(network: Network, parent: Model, class_names: Sequence[str]) -> Network:
     """Load the parent's weights. A class that is new starts as a copy of the parent's first."""
+    if not parent.metadata(WEIGHTS_KEY):
+        raise HaustraError(f"{parent.path}: it holds no trainable weights, so nothing can learn from it.")
     known = parent.info.class_names
     state = safetensors.torch.load(base64.b64decode(parent.metadata(WEIGHTS_KEY)))
     sources = [known.index(name) if name in known else 0 for name in class_names]
