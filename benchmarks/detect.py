@@ -48,7 +48,7 @@ Rates = dict[str, Callable[[], float]]
 class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.data, self.work, self.scratch = options.data.resolve(), options.work.resolve(), scratch
-        self.options, self.peaks_mb = options, dict[str, float]()
+        self.options, self.costs = options, dict[str, str]()
         self.long_video, self.short_video = (recording(self.data, self.work, count) for count in (3000, 600))
 
     def detect(self, source: Path, frames: int, *options: object) -> float:
@@ -56,7 +56,8 @@ class Bench:
         shutil.rmtree(out := self.out(*options), ignore_errors=True)
         model = ("--model", self.options.model) if self.options.model and "--model" not in options else ()
         done = run([*HAUSTRA, "detect", source, "--out", out, *options, *model])
-        self.peaks_mb[" ".join(["detect", *(Path(str(each)).name for each in options)])] = done.peak_mb
+        name = " ".join(["detect", *(Path(str(each)).name for each in options)])
+        self.costs[name] = f"{done.peak_mb:.0f} MB, {1000 * done.cpu_s / frames:.1f} ms of CPU a frame"
         return frames / done.wall_s
 
     def out(self, *options: object) -> Path:
@@ -68,7 +69,7 @@ class Bench:
 
     def compare(self, ours: Rates, theirs: Rates, rounds: int) -> None:
         """The programs take turns, since a machine's speed drifts."""
-        programs, self.peaks_mb = ours | theirs, {}
+        programs, self.costs = ours | theirs, {}
         table = np.array(
             [[rate() for rate in programs.values()] for _ in range(self.options.rounds or rounds)]
         )
@@ -78,7 +79,7 @@ class Bench:
             for other in theirs if name in ours else ():
                 ratios = rates[name] / rates[other]
                 print(f"    {np.median(ratios):.2f}x {other}; by round {ratios.round(2)}")
-        print(*(f"{name}: {peak_mb:.0f} MB" for name, peak_mb in self.peaks_mb.items()), sep="\n", flush=True)
+        print(*(f"{name}: {cost}" for name, cost in self.costs.items()), sep="\n", flush=True)
 
     def plain(self) -> None:
         video, frames = self.long_video, frames_in(self.long_video)
@@ -174,9 +175,8 @@ class Bench:
                 time.sleep(1)
         if process.returncode:
             sys.exit("detect failed")
-        print(
-            f"{self.options.minutes:g} minutes: {frames_in(video) / (time.perf_counter() - started):.0f} a second"
-        )
+        rate = frames_in(video) / (time.perf_counter() - started)
+        print(f"{self.options.minutes:g} minutes: {rate:.0f} a second")
         print("MB, by sixths:", *(f"{part.max():.0f}" for part in np.array_split(resident_mb, 6)))
 
 

@@ -71,16 +71,18 @@ class Run:
     wall_s: float
     peak_mb: float
     output: str
+    cpu_s: float
 
 
 # A child's peak memory is never under its parent's, so a small parent stands between.
 LAUNCHER = """import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-print("\\n", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("\\n", time.perf_counter() - started, used.ru_maxrss / 1024, used.ru_utime + used.ru_stime)"""
 
 
 def run(command: Sequence[object]) -> Run:
     printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)], text=True)
-    output, wall_s, peak_mb = printed.rsplit(" ", 2)
-    return Run(float(wall_s), float(peak_mb), output)
+    output, wall_s, peak_mb, cpu_s = printed.rsplit(" ", 3)
+    return Run(float(wall_s), float(peak_mb), output, float(cpu_s))
