@@ -20,7 +20,7 @@ PolypClasses = Annotated[
     list[str] | None, Option(metavar="NAME", help="A class that is a polyp; no other is. Repeatable.")
 ]
 KeepClasses = Annotated[bool, Option("--keep-classes", help="Learn the labels' classes too.")]
-RecipeName = Annotated[str, Option(metavar="NAME", help="default, large, paper, teacher or student.")]
+RecipeName = Annotated[str, Option(metavar="NAME", help="default, large or paper.")]
 Backbone = Annotated[Path | None, Option(metavar="FILE", help="Backbone weights, in place of the download.")]
 Steps = Annotated[int | None, Option(min=1, help="[default: the recipe's epochs]")]
 
@@ -42,7 +42,7 @@ def train(
     ] = None,
     backbone: Backbone = None,
     teacher: Annotated[
-        Path | None, Option(metavar="FILE", help="A model of the large or teacher recipe, to learn from.")
+        Path | None, Option(metavar="FILE", help="A model of the large recipe, to learn from.")
     ] = None,
     instruments: Annotated[
         Path | None, Option(metavar="DIR", help="Cut-out instruments (PNG), pasted in as hard negatives.")

@@ -57,10 +57,10 @@ def train(
     Args:
         data: The stills and the video.
         out: Gets `model.onnx`, `curves.png` and the checkpoint.
-        recipe: `default`, `large`, `paper`, `teacher` or `student`.
+        recipe: `default`, `large` or `paper`.
         start: A model to go on from, or `"imagenet"`. By default the shipped model, where the recipe allows.
         backbone: A file of backbone weights, in place of the download.
-        teacher: A model of the large or the teacher recipe, to distil into the default network.
+        teacher: A model of the large recipe, to distil into the default one.
         instruments: A folder of cut-out instruments, to paste into the pictures.
         steps: By default the recipe's epochs.
         mixup: `"none"`, `"beta:ALPHA"` or `"discrete:C:P"`.
@@ -82,12 +82,11 @@ def train(
     from haustra.training.ivy.run import Run, fit
 
     folder, chosen = Path(out), recipe_named(recipe)
-    parent = _parent(start, recipe, chosen.name, backbone)
-    teacher_model = _teacher(teacher, chosen.name) if teacher else None
+    parent, teacher_model = _parent(start, recipe, backbone), _teacher(teacher, recipe) if teacher else None
     if parent:
         chosen = chosen.for_tuning()
     if teacher_model:
-        chosen = chosen.for_distilling()
+        chosen = replace(chosen, distractors=True)
     if mixup is not None:
         chosen = replace(chosen, mixup=parse_mixup(mixup))
     if gamma is not None:
@@ -122,21 +121,19 @@ def train(
     return Trained(folder / MODEL, figures(folder / MODEL), figures(SHIPPED))
 
 
-def _parent(start: StrPath | None, recipe: str, network: str, backbone: StrPath | None) -> Model | None:
+def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:
     if start == "imagenet" or (start is None and (recipe != "default" or backbone)):
         return None
     parent = Model(Path(start or SHIPPED))
-    if parent.info.recipe != network:
+    if parent.info.recipe != recipe:
         raise HaustraError(f"{start}: it was made by another recipe. Add --recipe {parent.info.recipe}.")
     return parent
 
 
-def _teacher(path: StrPath, network: str) -> Model:
+def _teacher(path: StrPath, recipe: str) -> Model:
     teacher = Model(Path(path))
-    if teacher.info.recipe not in ("large", "teacher") or network != "default":
-        raise HaustraError(
-            f"{path}: a teacher is made by --recipe large or teacher, and teaches default or student."
-        )
+    if (teacher.info.recipe, recipe) != ("large", "default"):
+        raise HaustraError(f"{path}: a teacher is made by --recipe large, and teaches the default recipe.")
     return teacher
 
 

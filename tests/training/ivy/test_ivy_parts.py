@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -23,9 +22,8 @@ from haustra.training.ivy.data.mixup import mixup_det, parse_mixup
 from haustra.training.ivy.data.samples import Sample, TrainingSamples, from_jpeg, to_jpeg
 from haustra.training.ivy.distillation import DISTILLED_CHANNELS, Projection, Student
 from haustra.training.ivy.losses.coherence import temporal_coherence
-from haustra.training.ivy.losses.taught import taught_loss
 from haustra.training.ivy.networks.layers import HEADS, Attention
-from haustra.training.ivy.recipes import DEFAULT, PAPER, STUDENT
+from haustra.training.ivy.recipes import DEFAULT, PAPER
 from haustra.video.sources import open_source
 
 
@@ -60,7 +58,7 @@ def test_only_the_papers_recipe_decays_biases(recipe, kernels, biases):
     assert decays == {(4, kernels), (1, biases)}
 
 
-@pytest.mark.parametrize("wrap", [lambda network: network, partial(Student, teacher=None)])
+@pytest.mark.parametrize("wrap", [lambda network: network, Student])
 def test_only_the_backbone_learns_slowly(wrap):
     groups = loop._groups(wrap(network := DEFAULT.network(1, False)), DEFAULT)
     slow = {weight for group in groups if group["pace"] < 1 for weight in group["params"]}
@@ -127,25 +125,23 @@ def test_a_mosaic_keeps_each_box_on_its_polyp():
     batch = drawing(replace(PAPER, early_size_px=160, mosaic_fraction=1), stills).draw(0, np.zeros(0))
     for rgb, target in zip(batch.pictures.numpy(), batch.targets, strict=True):
         boxed = np.zeros((160, 160), bool)
-        for left, top, right, bottom in np.rint(target.xyxy).astype(int):
+        for left, top, right, bottom in np.rint(target.xyxy.numpy()).astype(int):
             boxed[top:bottom, left:right] = True
         assert len(target.xyxy) == 4
         assert np.array_equal(boxed, rgb[..., 0] > 127)
 
 
-def test_a_batch_holds_the_labelled_then_the_teachers_then_the_triplets():
-    still, black = white_square(0, 0, 320), white_square(0, 0, 0)
-    recipe = replace(STUDENT, stills_per_step=6, gamma=1, mosaic_fraction=0).for_distilling()
-    batches = Batches(TrainingSamples([still], [], [(black, still, black)]), recipe, 10, 0)
-    batch = batches.draw(1, np.zeros(0))
-    assert (batch.pictures.shape, len(batch.targets), batch.triplets) == ((6 + 2 + 3, 288, 288, 3), 6, 1)
-    assert batch.pictures[-3:].flatten(1).amax(dim=1).tolist() == [0, 255, 0]
-
-
 @given(st.integers(0, 10**6))
 def test_an_instrument_comes_in_from_a_side_and_hides_little_of_a_polyp(seed):
     rod, random = np.full((100, 20, 4), 255, np.uint8), np.random.default_rng(seed)
-    insert(empty := Augmented(np.zeros((128, 128, 3), np.uint8), np.zeros((0, 4)), np.zeros(0)), rod, random)
+    insert(
+        empty := Augmented(
+            np.zeros((128, 128, 3), np.uint8), np.zeros((0, 4)), np.zeros(0), np.ones((8, 8, 2))
+        ),
+        rod,
+        random,
+    )
+    assert (empty.hints[..., 0] == 0)[empty.rgb[..., 0].reshape(8, 16, 8, 16).mean(axis=(1, 3)) > 128].all()
     x, y, width, height = cv2.boundingRect(empty.rgb[..., 0])
     assert width * height > 0
     assert min(x, y, 128 - x - width, 128 - y - height) == 0
@@ -175,27 +171,26 @@ def test_a_cut_out_is_cropped_and_anything_else_is_refused_by_name(tmp_path):
             read_instruments(tmp_path)
 
 
-def test_a_lesson_keeps_the_strongest_features_at_unit_size_and_not_their_place():
-    spreads = torch.tensor([3.0] * DISTILLED_CHANNELS + [0.01] * 30)[:, None, None]
-    noise = torch.randn(200, len(spreads), 8, 8, generator=torch.Generator().manual_seed(0))
-    features = 5 * torch.arange(8) + spreads * noise
-    projected = Projection(features)(features)
-    assert projected.std().item() == pytest.approx(1, abs=0.01)
-    assert projected.mean(dim=0).abs().max() < 0.001
+@given(st.integers(0, 10**6))
+def test_hints_stay_on_what_they_describe_and_go_with_a_covered_polyp(seed):
+    rgb = cv2.rectangle(np.full((320, 320, 3), 120, np.uint8), (60, 140), (139, 219), (255, 255, 255), -1)
+    hints = np.dstack([cv2.resize(rgb[..., 0], (16, 16), interpolation=cv2.INTER_AREA)] * 8).astype(
+        np.float16
+    )
+    sample = Sample(to_jpeg(rgb), np.array([[60, 140, 140, 220]]) / 320, np.zeros(1, np.int64), hints)
+    changed = moved(sample, 256, random := np.random.default_rng(seed))
+    coarse = cv2.resize(changed.rgb, (16, 16), interpolation=cv2.INTER_AREA)[..., 0]
+    assert np.abs(changed.hints[..., -1] - coarse).mean() < 6
+    if len(changed.xyxy) and not len((hidden := covered(changed, random)).xyxy):
+        assert hidden.hints.max() < 160
+
+
+def test_hints_keep_the_strongest_features_at_unit_size():
+    spreads = torch.tensor([3.0] * DISTILLED_CHANNELS + [0.01] * 30)
+    features = 5 + spreads * torch.randn(20, 16, 16, len(spreads), generator=torch.Generator().manual_seed(0))
+    hints = Projection(features)(features).astype(float)
+    assert (hints.mean(), hints.std()) == pytest.approx((0, 1), abs=0.01)
     assert Projection(features).axes[DISTILLED_CHANNELS:].abs().max() < 0.001
-
-
-def test_the_taught_loss_leads_to_the_teachers_scores_and_boxes():
-    their_xyxy = torch.tensor([[[10.0, 20, 30, 44], [50, 50, 200, 180], [0, 0, 9, 9]]])
-    their_scores = torch.tensor([[0.8, 0.4, 0.05]])
-    xyxy, logits = (their_xyxy + 6).requires_grad_(), torch.zeros(1, 3, requires_grad=True)
-    optimiser = torch.optim.Adam([xyxy, logits], 0.1)
-    for _ in range(300):
-        optimiser.zero_grad()
-        taught_loss(xyxy, logits, their_xyxy, their_scores).backward()
-        optimiser.step()
-    torch.testing.assert_close(logits.sigmoid(), their_scores, atol=0.03, rtol=0)
-    torch.testing.assert_close(xyxy, their_xyxy, atol=0.5, rtol=0)
 
 
 def test_a_still_in_four_loses_its_polyp_when_tuning():

@@ -10,6 +10,8 @@ from footage import clear_view, rows, write_stills, write_video
 torch = pytest.importorskip("torch")
 
 import haustra
+from haustra.detection.boxes import NOTHING
+from haustra.detection.second_look import SecondLook
 from haustra.evaluation.matching import Matches
 from haustra.runtime.model import Model
 from haustra.training.ivy import loop, recipes
@@ -136,6 +138,13 @@ def test_a_large_model_teaches_the_default_one_and_hands_on_its_terms(dataset, t
             haustra.train(dataset, tmp_path / "wrong", **wrong)
 
 
+def test_a_tuned_model_keeps_the_second_look_unless_that_costs_accuracy(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipes, "DEFAULT", replace(TINY, size_px=256, to_int8=None))
+    assert Model(haustra.train(dataset, tmp_path / "kept", steps=1).model).info.second_look
+    monkeypatch.setattr(SecondLook, "__call__", lambda *_: NOTHING)
+    assert not Model(haustra.train(dataset, tmp_path / "dropped", steps=1).model).info.second_look
+
+
 def test_two_processes_train_one_model(dataset, tmp_path):
     launch = [
         sys.executable,
@@ -165,7 +174,7 @@ def test_the_papers_network_trains_with_tcr_at_stride_64_and_its_file_runs_in_de
             weight *= 0.1 if name.endswith("bn3.weight") else 1  # Random weights have no norms to tame them.
         return made
 
-    nothing = GroundTruth(np.zeros((0, 4), np.float32), np.zeros(0, np.int64))
+    nothing = GroundTruth(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
     assert network(1, False)(torch.zeros(2, 128, 128, 3), [nothing])[1].shape == (1, 256, 2, 2)
     small = {
         "size_px": 64,
@@ -193,5 +202,9 @@ def test_the_tables_have_the_papers_rows_and_a_second_call_trains_nothing(
     runs = [json.loads(path.read_text()) for path in (tmp_path / "runs").iterdir()]
     assert len(runs) == 4 * 2 + 7  # Two rows of Table 2 are in Table 1.
     assert cells[0].mean == np.mean([run["tests"][0]["ap50"] for run in runs if run["method"] == "Base"])
+    haustra.ablate(dataset, tmp_path, **options | {"seeds": 1}, tables=[1], gamma=2)
+    assert len(list((tmp_path / "runs").iterdir())) == len(runs) + 2  # Only the rows with TCR are new.
+    with pytest.raises(haustra.HaustraError, match="Table 1"):
+        haustra.ablate(dataset, tmp_path, **options, tables=[2], gamma=2)
     monkeypatch.delattr(loop.Trainer, "run")
     assert haustra.ablate(dataset, tmp_path, **options) == cells

@@ -1,96 +1,86 @@
-"""Distillation: the small network learns to answer as a large one does, on the very same pictures.
+"""Distillation: the small network also learns to predict what a large one sees in each part of a picture.
 
-A box says little about an image, and nothing about stool, bubbles or folds. The teacher gives a score, a box
-and features (as in FitNets) for every part of every view, also of those that nobody labelled.
+A box says little about an image, and nothing about stool, bubbles or folds. The teacher looks at each image
+once, before training. Its features ("hints", as in FitNets) then move with the image, so no step waits.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pixel_shuffle
+from torch.nn.functional import pixel_shuffle
 
+from haustra.progress import progress
 from haustra.runtime.model import Model
-from haustra.training.ivy.data.samples import Sample, resized
-from haustra.training.ivy.losses.dense import dense_loss
-from haustra.training.ivy.losses.taught import taught_loss
+from haustra.training.ivy.data.samples import Sample, TrainingSamples, resized
 from haustra.training.ivy.networks.base import GroundTruth, Network, mixed_precision, normalised
 from haustra.training.ivy.networks.large import LargeDetector
 from haustra.training.ivy.networks.small import SmallDetector
 from haustra.training.ivy.networks.weights import inherit
-from haustra.training.ivy.recipes import recipe_named
 
-DISTILLED_CHANNELS = 96
-FEATURE_WEIGHT = 8.0
-AXES_FROM_PICTURES = 400
-PICTURES_AT_ONCE = 16
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """What the teacher saw. Each is a map: (pictures, channels, rows, columns)."""
-
-    xyxy: Tensor
-    """As fractions of the picture."""
-    scores: Tensor
-    """Of the likeliest class."""
-    features: Tensor
-
-
-Teacher = Callable[[Tensor], Lesson]
-"""From normalised pictures of any size. As a function, it stays out of the student's checkpoint."""
+DISTILLED_CHANNELS = 64
+DISTILLATION_WEIGHT = 8.0
+AXES_FROM_PICTURES = 600
+PICTURES_AT_ONCE = 8
 
 
 @torch.no_grad()
-def load_teacher(model: Model, samples: Sequence[Sample], device: torch.device) -> Teacher:
-    """`samples` show which of its features vary most."""
-    names, size_px = model.info.class_names, model.info.size_px
-    network = recipe_named(model.info.recipe).network(len(names), False)
-    assert isinstance(network, LargeDetector)
-    inherit(network, model, names).to(device).eval()
+def with_hints(data: TrainingSamples, model: Model, device: torch.device) -> TrainingSamples:
+    samples = [*data.stills, *data.clear_frames]
+    teacher, size_px = LargeDetector(1, False), model.info.size_px
+    inherit(teacher, model, model.info.class_names[:1]).to(device).eval()
+    order = np.random.default_rng(0).permutation(len(samples))  # The axes come from a fair part.
+    with progress("Asking the teacher", len(samples)) as advance:
 
-    def features(few: np.ndarray) -> Tensor:
-        pictures = torch.from_numpy(np.stack([resized(samples[index], size_px) for index in few]))
-        with mixed_precision(device):
-            return network.features(normalised(pictures.to(device))).top.float()
+        def features_of(indices: np.ndarray) -> Tensor:
+            seen = []
+            for few in _parts(indices, PICTURES_AT_ONCE):
+                seen.append(_look(teacher, [samples[index] for index in few], size_px, device))
+                advance(len(few))
+            return torch.cat(seen)
 
-    chosen = np.random.default_rng(0).permutation(len(samples))[:AXES_FROM_PICTURES]
-    parts = np.split(chosen, range(PICTURES_AT_ONCE, len(chosen), PICTURES_AT_ONCE))
-    projection = Projection(torch.cat([features(few) for few in parts]))
+        projection = None
+        for part in _parts(order, AXES_FROM_PICTURES):
+            features = features_of(part)
+            projection = projection or Projection(features)
+            for index, hints in zip(part, projection(features), strict=True):
+                samples[index] = replace(samples[index], hints=hints)
+    return replace(data, stills=samples[: len(data.stills)], clear_frames=samples[len(data.stills) :])
 
-    @torch.no_grad()
-    def teach(pictures: Tensor) -> Lesson:
-        maps = network.features(interpolate(pictures, size_px, mode="bilinear"))
-        _, xyxy, logits = network.cells(maps.cells)
-        grid = maps.cells.shape[2:]
-        scores = logits.amax(dim=2).sigmoid().unflatten(1, grid)[:, None]
-        return Lesson(xyxy.mT.unflatten(2, grid) / size_px, scores, projection(maps.top))
 
-    return teach
+def _parts(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(indices, range(size, len(indices), size))
+
+
+def _look(teacher: LargeDetector, samples: Sequence[Sample], size_px: int, device: torch.device) -> Tensor:
+    """The mean of two views, one upside down: a transformer's features also hold their place."""
+    pictures = torch.from_numpy(np.stack([resized(sample, size_px) for sample in samples])).to(device)
+    with mixed_precision(device):
+        top = teacher.features(normalised(torch.cat([pictures, pictures.flip(1, 2)]))).top
+    upright, turned = top.float().permute(0, 2, 3, 1).cpu().chunk(2)
+    return (upright + turned.flip(1, 2)) / 2
 
 
 class Projection:
     """Onto the features' principal axes. Half whitened, so that the first few do not drown the rest."""
 
     def __init__(self, features: Tensor) -> None:
-        self.mean = features.mean(dim=0)  # For each place, since a transformer's features also hold that.
-        columns = (features - self.mean).transpose(0, 1).flatten(1)
-        variances, axes = (part[..., -DISTILLED_CHANNELS:] for part in torch.linalg.eigh(columns.cov()))
-        variances = variances.clamp(min=1e-4 * variances.max())
-        self.axes = axes / variances**0.25 / variances.sqrt().mean().sqrt()
+        rows = features.flatten(0, -2)
+        variances, axes = (part[..., -DISTILLED_CHANNELS:] for part in torch.linalg.eigh(rows.T.cov()))
+        self.mean, self.axes = rows.mean(dim=0), axes / variances**0.25 / variances.sqrt().mean().sqrt()
 
-    def __call__(self, features: Tensor) -> Tensor:
-        return torch.einsum("bcyx,ck->bkyx", features - self.mean, self.axes).float()
+    def __call__(self, features: Tensor) -> np.ndarray:
+        return ((features - self.mean) @ self.axes).half().numpy()
 
 
 class Student(Network):
     """A small network, with two more layers that predict the teacher's features in training."""
 
-    def __init__(self, detector: SmallDetector, teacher: Teacher) -> None:
+    def __init__(self, detector: SmallDetector) -> None:
         super().__init__()
-        self.detector, self.teacher = detector, teacher
+        self.detector = detector
         middle, coarse = detector.inner_channels
         self.from_middle = nn.Conv2d(middle, DISTILLED_CHANNELS, 1)
         self.from_coarse = nn.Conv2d(coarse, 4 * DISTILLED_CHANNELS, 1)
@@ -98,20 +88,12 @@ class Student(Network):
             nn.init.normal_(layer.weight, std=0.002)
 
     def forward(self, pictures: Tensor, targets: Sequence[GroundTruth]) -> tuple[Tensor, Tensor]:
-        images, count = normalised(pictures), len(targets)
-        lesson, maps = self.teacher(images), self.detector.features(images)
+        maps, count = self.detector.features(normalised(pictures)), len(targets)
         *middle, coarse = maps.inner
         guess = self.from_middle(torch.cat(middle, dim=1)) + pixel_shuffle(self.from_coarse(coarse), 2)
-        error = guess.float() - interpolate(lesson.features, guess.shape[2:], mode="bilinear")
-        centres, xyxy, logits = self.detector.cells(maps.cells)
-        # The nearest cell, since blending would flatten a small polyp's peak.
-        their_xyxy, their_scores = (
-            interpolate(each, maps.cells.shape[2:], mode="nearest-exact").flatten(2).mT
-            for each in (lesson.xyxy * images.shape[2], lesson.scores)
-        )
-        loss = FEATURE_WEIGHT * error.square().mean()
-        loss = loss + taught_loss(xyxy, logits.amax(dim=2), their_xyxy, their_scores[..., 0])
-        return loss + dense_loss(centres, xyxy[:count], logits[:count], targets), maps.top[count:]
+        hints = torch.stack([target.hints for target in targets if target.hints is not None])
+        error = (guess[:count].float().permute(0, 2, 3, 1) - hints).square() * hints.any(dim=3, keepdim=True)
+        return self.detector.loss(maps, targets) + DISTILLATION_WEIGHT * error.mean(), maps.top[count:]
 
     def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         return self.detector.predict(pictures)

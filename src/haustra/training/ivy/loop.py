@@ -1,27 +1,24 @@
 """The training loop, with exact resume, for any recipe, device and number of processes."""
 
 import copy
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader, Dataset
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
 from haustra.evaluation.matching import Matches
 from haustra.progress import progress
 from haustra.storage.files import replacing
-from haustra.threads import cores, map_ahead
+from haustra.threads import map_ahead
 from haustra.training.ivy.data.batches import Batch, Batches
 from haustra.training.ivy.data.samples import Sample, resized
 from haustra.training.ivy.losses.coherence import temporal_coherence
@@ -31,7 +28,6 @@ from haustra.training.ivy.recipes import Recipe
 LEAST_STEPS_PER_ROUND = 250
 CHECKPOINT_EVERY_S = 30.0
 LARGEST_GRADIENT = 10.0
-MOST_LOADERS = 14
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Trainer:
         self.optimiser = self.recipe.optimiser(_groups(network, self.recipe))
         self.step = 0
         self.hardness = np.zeros(len(batches.data.clear_frames))
-        self.losses = torch.zeros(batches.steps, 2, device=device)
+        self.losses = torch.zeros(batches.steps, 2)
         self.curves: list[CurvePoint] = []
         self.waited_s = 0.0
         self._shared = DistributedDataParallel(network) if batches.processes > 1 else network
@@ -98,23 +94,9 @@ class Trainer:
                     advance(1)
 
     def _drawn_ahead(self, end: int) -> Iterator[Batch]:
-        draw, steps = partial(self.batches.draw, hardness=self.hardness), range(self.step, end)
-        batches: Iterable[Batch]
-        if self.device.type == "cuda" and sys.platform == "linux":
-            # Threads cannot keep up with a GPU, and would hold the lock that its launches need.
-            batches = DataLoader(
-                cast(Dataset[int], steps),
-                batch_size=None,
-                collate_fn=cast(Any, draw),
-                num_workers=int(np.clip((cores() - 2) // self.batches.processes, 1, MOST_LOADERS)),
-                pin_memory=True,
-                multiprocessing_context="fork",
-                worker_init_fn=lambda worker: cv2.setNumThreads(0),
-            )
-        else:
-            batches = map_ahead(draw, steps, max(torch.get_num_threads() // 2, 1))
+        draw = partial(self.batches.draw, hardness=self.hardness)
         asked_at = time.monotonic()
-        for batch in batches:
+        for batch in map_ahead(draw, range(self.step, end), max(torch.get_num_threads() // 2, 1)):
             self.waited_s += time.monotonic() - asked_at
             yield batch
             asked_at = time.monotonic()
@@ -124,12 +106,10 @@ class Trainer:
         torch.manual_seed(hash((self.batches.seed, self.step, self.batches.rank)))
         for group in self.optimiser.param_groups:
             group["lr"] = group["pace"] * recipe.learning_rate * recipe.schedule((self.step + 0.5) / steps)
-        pictures = batch.pictures.to(self.device, non_blocking=True)
+        targets = [target.to(self.device) for target in batch.targets]
         with mixed_precision(self.device):
-            detection, features = self._shared(pictures, batch.targets)
-        coherence = detection * 0
-        if batch.triplets:
-            coherence = temporal_coherence(*features[-3 * batch.triplets :].float().chunk(3))
+            detection, features = self._shared(batch.pictures.to(self.device), targets)
+        coherence = temporal_coherence(*features.float().chunk(3)) if len(features) else detection * 0
         self.optimiser.zero_grad()
         (detection + recipe.gamma * coherence).backward()
         torch.nn.utils.clip_grad_norm_(self.weights, LARGEST_GRADIENT, foreach=True)
@@ -173,6 +153,5 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
         self.optimiser.load_state_dict(state["optimiser"])
-        self.step, self.hardness = state["step"], state["alarm"].numpy()
-        self.losses.copy_(state["losses"])
+        self.step, self.hardness, self.losses = state["step"], state["alarm"].numpy(), state["losses"]
         self.curves = [CurvePoint(**point) for point in state["curves"]]

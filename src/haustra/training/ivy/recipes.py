@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,11 @@ from haustra.errors import HaustraError
 from haustra.training.ivy.data.mixup import Discrete, Mixup
 from haustra.training.ivy.export.int8 import quantize_convolutions, quantize_products
 from haustra.training.ivy.networks.base import Network
-from haustra.training.ivy.networks.large import WIDE_BACKBONE, LargeDetector
+from haustra.training.ivy.networks.large import LargeDetector
 from haustra.training.ivy.networks.small import SmallDetector
 
 MIXUP = Discrete(c=0.5, p=0.2)  # The paper's best, and its γ (Table 1).
 GAMMA = 0.01
-EARLY_FRACTION = 0.7
 TUNING_RATE = 0.25  # A higher one makes a model forget other hospitals.
 
 
@@ -57,10 +55,6 @@ class Recipe:
     """TCR's weight."""
     distractors: bool = False
     mosaic_fraction: float = 0.0
-    unlabelled_per_step: int = 0
-    """Views that only a teacher labels."""
-    larger_px: tuple[int, ...] = (0,)
-    """The steps take turns to add these to the size."""
 
     def for_tuning(self) -> "Recipe":
         """For going on from a trained model."""
@@ -72,21 +66,13 @@ class Recipe:
             early_size_px=self.size_px,
         )
 
-    def for_distilling(self) -> "Recipe":
-        """For learning from a teacher."""
-        return replace(self, distractors=True, unlabelled_per_step=self.stills_per_step // 3)
-
-    def size_at(self, step: int, steps: int) -> int:
-        size_px = self.early_size_px if step < EARLY_FRACTION * steps else self.size_px
-        return size_px + self.larger_px[step % len(self.larger_px)]
-
     def steps_for(self, stills: int) -> int:
         return math.ceil(self.epochs * stills / self.stills_per_step)
 
     @property
     def stored_px(self) -> int:
         """Pictures are kept a little larger than they are shown, for zooming in."""
-        return (self.size_px + max(self.larger_px)) * 5 // 4
+        return self.size_px * 5 // 4
 
 
 DEFAULT = Recipe(
@@ -116,6 +102,7 @@ LARGE = replace(
     size_px=224,
     early_size_px=168,
     distractors=True,
+    mosaic_fraction=0.15,
     stills_per_step=8,
     clear_per_step=2,
     epochs=8,
@@ -125,38 +112,6 @@ LARGE = replace(
     to_int8=quantize_products,
     most_rounds=4,
     mixup=None,
-    gamma=0.0,
-)
-
-TEACHER = replace(
-    LARGE,
-    name="teacher",
-    network=partial(LargeDetector, backbone=WIDE_BACKBONE, size_px=308, drop_path=0.15),
-    size_px=308,
-    early_size_px=308,
-    mosaic_fraction=0.15,
-    stills_per_step=32,
-    clear_per_step=6,
-    epochs=25,
-    tuning_epochs=25,
-    learning_rate=1e-3,
-    backbone_pace=0.035,
-    average_over=0.2,
-)
-
-# It keeps the default's name: its model is the default network, and is run and tuned as that.
-STUDENT = replace(
-    DEFAULT,
-    early_size_px=256,
-    larger_px=(0, 32, 64),
-    mosaic_fraction=0.15,
-    stills_per_step=84,
-    clear_per_step=16,
-    epochs=300,
-    learning_rate=2.5e-3,
-    backbone_pace=0.35,
-    average_over=0.04,
-    most_rounds=5,
     gamma=0.0,
 )
 
@@ -194,7 +149,7 @@ PAPER = Recipe(
 
 
 def recipe_named(name: str) -> Recipe:
-    recipes = {"default": DEFAULT, "large": LARGE, "paper": PAPER, "teacher": TEACHER, "student": STUDENT}
+    recipes = {recipe.name: recipe for recipe in (DEFAULT, LARGE, PAPER)}
     if name not in recipes:
         raise HaustraError(f"There is no recipe {name!r}. Choose from: {', '.join(recipes)}.")
     return recipes[name]

@@ -19,7 +19,7 @@ from haustra.progress import log
 from haustra.runtime.model import Model
 from haustra.training.ivy.data.batches import Batches
 from haustra.training.ivy.data.samples import Sample, TrainingSamples
-from haustra.training.ivy.distillation import Student, load_teacher
+from haustra.training.ivy.distillation import Student, with_hints
 from haustra.training.ivy.loop import CurvePoint, Trainer
 from haustra.training.ivy.networks.base import Network
 from haustra.training.ivy.networks.small import SmallDetector
@@ -41,7 +41,7 @@ class Run:
     backbone: Path | None = None
     """A local file of ImageNet weights, in place of the download."""
     teacher: Model | None = None
-    """A model of the large or the teacher recipe, for the default network to learn from."""
+    """A model of the large recipe, for the default network to learn from."""
 
     def fingerprint(self, processes: int) -> str:
         """Equal for two runs only if one may go on from the other's checkpoint."""
@@ -88,8 +88,7 @@ def fit(
             log.info("Going on from %s", checkpoint.name)
         data, network = run.data, run.network()
         if run.teacher:
-            teacher = load_teacher(run.teacher, [*data.stills, *data.clear_frames], device)
-            network = Student(cast(SmallDetector, network), teacher)
+            data, network = with_hints(data, run.teacher, device), Student(cast(SmallDetector, network))
         batches = Batches(data, run.recipe, run.steps, run.seed, rank, processes)
         trainer = Trainer(network, batches, device, checkpoint)
         trainer.run(validation, on_round)

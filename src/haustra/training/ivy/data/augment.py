@@ -11,6 +11,7 @@ from haustra.video.picture import scaled
 
 KEPT_FRACTION = 0.2  # A polyp with less of its box left in view is too little to ask for.
 EDGE_FRACTION = 0.15  # Of the pictures, shifted until the edge of the view cuts a polyp.
+HINT_PX = 16
 ROUND = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 # A polyp's outline, between an ellipse and its box: turned corners would give too wide a box.
 OUTLINE = np.column_stack([np.sign(wave) * np.abs(wave) ** 0.85 for wave in (np.cos(ROUND), np.sin(ROUND))])
@@ -22,6 +23,8 @@ class Augmented:
     xyxy: np.ndarray
     """In pixels."""
     classes: np.ndarray
+    hints: np.ndarray | None = None
+    """The sample's, with a cell for each `HINT_PX` pixels. Zero where they are unknown."""
 
 
 def flipped(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
@@ -44,9 +47,7 @@ def turn(angle: float) -> np.ndarray:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def moved(
-    sample: Sample, size: int, random: np.random.Generator, zooms: tuple[float, float] = (0.7, 1.5)
-) -> Augmented:
+def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
     """Turn, mirror, zoom and shift. Shifts put polyps at the view's edge, where reports have none."""
     middle, half = (
         (sample.xyxy[:, :2] + sample.xyxy[:, 2:]) / 2,
@@ -54,7 +55,7 @@ def moved(
     )
     for _ in range(8):
         angle = random.integers(4) * np.pi / 2 + (random.random() < 0.3) * random.uniform(-0.8, 0.8)
-        zoom = np.exp(random.uniform(*np.log(zooms)) + random.uniform(-0.15, 0.15, 2))
+        zoom = np.exp(random.uniform(np.log(0.7), np.log(1.5)) + random.uniform(-0.15, 0.15, 2))
         linear = turn(angle) * zoom * [random.choice([-1, 1]), 1]
         reach = abs(zoom.mean() - 1) / 2 + (0.35 if random.random() < 0.2 else 0.06)
         shift = 0.5 + random.uniform(-reach, reach, 2) - linear @ [0.5, 0.5]
@@ -67,18 +68,22 @@ def moved(
         seen = np.ptp(outlines.clip(0, 1), axis=1).prod(axis=1) / np.maximum(whole, 1e-9)
         if not ((seen > 0) & (seen < KEPT_FRACTION)).any():
             break
+
+    def warped(grid: np.ndarray, side: int) -> np.ndarray:
+        offset = (shift + linear.sum(axis=1) / (2 * len(grid))) * side - 0.5
+        return cv2.warpAffine(grid, np.column_stack([linear * side / len(grid), offset]), (side, side))
+
     rgb = from_jpeg(sample.jpeg)
     if 2 * size * zoom.mean() < len(rgb):  # Or the warp would skip pixels.
         rgb = scaled(rgb, (len(rgb) // 2,) * 2)
-    offset = (shift + linear.sum(axis=1) / (2 * len(rgb))) * size - 0.5
-    rgb = cv2.warpAffine(rgb, np.column_stack([linear * size / len(rgb), offset]), (size, size))
+    hints = None if sample.hints is None else warped(sample.hints.astype(np.float32), size // HINT_PX)
     outlines = outlines.clip(0, 1)[seen >= KEPT_FRACTION]
     xyxy = np.concatenate([outlines.min(axis=1), outlines.max(axis=1)], axis=1)
-    return Augmented(rgb, xyxy * size, sample.classes[seen >= KEPT_FRACTION])
+    return Augmented(warped(rgb, size), xyxy * size, sample.classes[seen >= KEPT_FRACTION], hints)
 
 
 def tiled(four: Sequence[Augmented]) -> Augmented:
-    """A mosaic, in reading order."""
+    """A mosaic, in reading order. It has no hints: only the large recipe, which has no teacher, makes one."""
     side = len(four[0].rgb)
     rows = [np.hstack([picture.rgb for picture in pair]) for pair in (four[:2], four[2:])]
     xyxy = [picture.xyxy + side * np.tile([place % 2, place // 2], 2) for place, picture in enumerate(four)]

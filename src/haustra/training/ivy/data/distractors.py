@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from haustra.training.ivy.data.augment import Augmented, smooth_noise
+from haustra.training.ivy.data.augment import HINT_PX, Augmented, smooth_noise
 
 COVERED_FRACTION = 0.25
 LITTERED_FRACTION = 0.3
@@ -55,6 +55,15 @@ def litter(picture: Augmented, random: np.random.Generator) -> None:
             x, y = np.meshgrid(*(axis.astype(np.float32) for axis in axes))
             wall = picture.rgb[low[1] : high[1], low[0] : high[0]]
             wall[:] = draw(wall.astype(np.float32), x, y, random).clip(0, 255)
+            _forget(picture, middle, half * 0.7)
+
+
+def _forget(picture: Augmented, middle: np.ndarray, half: np.ndarray) -> None:
+    """The teacher never saw what is drawn here."""
+    if picture.hints is not None:
+        left, top = np.floor((middle - half) / HINT_PX).astype(int).clip(0)
+        right, bottom = np.ceil((middle + half) / HINT_PX).astype(int)
+        picture.hints[top:bottom, left:right] = 0
 
 
 def _touches(xyxy: np.ndarray, middle: np.ndarray, half: np.ndarray) -> bool:
@@ -87,6 +96,7 @@ def _patch(picture: Augmented, middle: np.ndarray, half: np.ndarray, random: np.
     (left, top), (x, y) = corner.clip(0), (-corner).clip(0)
     place = picture.rgb[top : corner[1] + size[1], left : corner[0] + size[0]]
     place[:] = cv2.blendLinear(new, old, opacity, 1 - opacity)[y : y + len(place), x : x + place.shape[1]]
+    _forget(picture, middle, half * MARGIN)
     return True
 
 

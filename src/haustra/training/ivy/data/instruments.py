@@ -52,3 +52,5 @@ def insert(picture: Augmented, rgba: np.ndarray, random: np.random.Generator) ->
         placed, np.eye(3, 4) * np.exp(random.normal(0, 0.12, (3, 1)) + random.uniform(-0.4, 0))
     )
     picture.rgb[:] = cv2.blendLinear(lit, picture.rgb, opacity, 1 - opacity)
+    if picture.hints is not None:  # The teacher never saw it.
+        picture.hints[cv2.resize(opacity, picture.hints.shape[:2], interpolation=cv2.INTER_AREA) > 0.2] = 0

@@ -19,6 +19,8 @@ class Sample:
     xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
     """As fractions of the picture."""
     classes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    hints: np.ndarray | None = None
+    """What a teacher saw in each part of the picture: (rows, columns, features)."""
 
 
 Triplet = tuple[Sample, Sample, Sample]

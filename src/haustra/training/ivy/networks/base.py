@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
@@ -18,9 +17,14 @@ PRETRAINED_PART = "backbone"  # The attribute under which every network holds it
 
 @dataclass(frozen=True)
 class GroundTruth:
-    xyxy: np.ndarray
+    xyxy: Tensor
     """(boxes, 4), in pixels."""
-    classes: np.ndarray
+    classes: Tensor
+    hints: Tensor | None = None
+
+    def to(self, device: torch.device) -> "GroundTruth":
+        hints = None if self.hints is None else self.hints.to(device)
+        return GroundTruth(self.xyxy.to(device), self.classes.to(device), hints)
 
 
 class Network(nn.Module):

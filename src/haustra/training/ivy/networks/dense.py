@@ -28,7 +28,6 @@ class DenseDetector(Network):
     def __init__(self, classes: int, stride_px: int) -> None:
         super().__init__()
         self.stride_px = stride_px
-        self.outwards = nn.Buffer(torch.tensor([-1.0, -1, 1, 1]) * TYPICAL_REACH_PX, persistent=False)
         self.head = separable(3)
         self.score = nn.Conv2d(WIDTH, classes, 1)
         self.reach = nn.Conv2d(WIDTH, 4, 1)
@@ -40,7 +39,7 @@ class DenseDetector(Network):
         """From normalised pictures."""
         raise NotImplementedError
 
-    def cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each cell's centre (n, 2), box (batch, n, 4) and logits (batch, n, classes), in pixels."""
         features = self.head(features)
         with torch.autocast(features.device.type, enabled=False):
@@ -49,15 +48,19 @@ class DenseDetector(Network):
         rows, columns = (torch.arange(side, device=features.device) + 0.5 for side in features.shape[2:])
         centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=2).flatten(0, 1)
         centres = centres * self.stride_px
-        return centres, centres.repeat(1, 2) + reach.clamp(max=4).exp() * self.outwards, logits
+        outwards = torch.tensor([-1.0, -1, 1, 1], device=features.device) * TYPICAL_REACH_PX
+        return centres, centres.repeat(1, 2) + reach.clamp(max=4).exp() * outwards, logits
+
+    def loss(self, maps: Maps, targets: Sequence[GroundTruth]) -> Tensor:
+        return dense_loss(*self._cells(maps.cells[: len(targets)]), targets)
 
     def forward(self, pictures: Tensor, targets: Sequence[GroundTruth]) -> tuple[Tensor, Tensor]:
         maps = self.features(normalised(pictures))
-        return dense_loss(*self.cells(maps.cells[: len(targets)]), targets), maps.top[len(targets) :]
+        return self.loss(maps, targets), maps.top[len(targets) :]
 
     def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.features(normalised(pictures))
-        _, xyxy, logits = self.cells(maps.cells)
+        _, xyxy, logits = self._cells(maps.cells)
         return xyxy / pictures.shape[1], logits.sigmoid()
 
     def with_classes(self, state: dict[str, Tensor], sources: list[int]) -> dict[str, Tensor]:

@@ -1,7 +1,6 @@
 """The paper's network: Faster R-CNN on ResNet-50 and FPN, with frozen batch norm (Ivy-Net, section 3.2)."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -58,8 +57,7 @@ class PaperDetector(Network):
         stages = self.backbone.body(images)
         pyramid = self._pyramid({name: stage[:count] for name, stage in stages.items()})
         name, deepest = stages.popitem()  # The top of the pyramid needs no other.
-        moved = partial(torch.as_tensor, device=images.device)
-        truth = [{"boxes": moved(target.xyxy), "labels": moved(target.classes + 1)} for target in targets]
+        truth = [{"boxes": target.xyxy, "labels": target.classes + 1} for target in targets]
         with _box_precision(pictures.device):
             _, losses = self._heads(images[:count], pyramid, truth)
         return torch.stack(list(losses.values())).sum(), self._pyramid({name: deepest})[STRIDE_64][count:]

@@ -1,4 +1,4 @@
-"""The large network: a DINOv2 vision transformer, with four cells to a patch."""
+"""The large network: the DINOv2-small vision transformer, with four cells to a patch."""
 
 from pathlib import Path
 
@@ -10,38 +10,30 @@ from haustra.training.ivy.networks.base import imagenet_backbone
 from haustra.training.ivy.networks.dense import DenseDetector, Maps
 from haustra.training.ivy.networks.layers import WIDTH, pointwise, separable
 
-BACKBONE, WIDE_BACKBONE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m"
-PATCH_PX = 14
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+PATCH_PX, PATCHES = 14, 16
 FROZEN_BLOCKS = 4
 TAPPED_BLOCKS = (3, 7, 11)
 
 
 class LargeDetector(DenseDetector):
-    def __init__(
-        self,
-        classes: int,
-        pretrained: bool | Path,
-        backbone: str = BACKBONE,
-        size_px: int = 224,
-        drop_path: float = 0,
-    ) -> None:
+    def __init__(self, classes: int, pretrained: bool | Path) -> None:
         super().__init__(classes, stride_px=PATCH_PX // 2)
-        self.backbone = imagenet_backbone(backbone, pretrained, img_size=size_px, drop_path_rate=drop_path)
+        self.backbone = imagenet_backbone(BACKBONE, pretrained, img_size=PATCH_PX * PATCHES)
         self.lateral = pointwise(len(TAPPED_BLOCKS) * self.backbone.embed_dim, 4 * WIDTH)
         self.merge = separable(5)
         self.backbone.requires_grad_(False).blocks[FROZEN_BLOCKS:].requires_grad_(True)
+        for block in self.backbone.blocks:
+            block.attn.fused_attn = False  # On a CPU, the fused kernel is slow in bfloat16.
 
     def features(self, pictures: Tensor) -> Maps:
         vit, maps = self.backbone, []
         patches = vit.patch_embed.proj(pictures)
         grid = patches.shape[2:]
-        places = functional.interpolate(
-            _as_map(vit.pos_embed, vit.patch_embed.grid_size), grid, mode="bilinear"
-        )
+        places = functional.interpolate(_as_map(vit.pos_embed, (PATCHES, PATCHES)), grid, mode="bilinear")
         whole = (vit.cls_token + vit.pos_embed[:, :1]).expand(len(pictures), -1, -1)
         tokens = torch.cat([whole, (patches + places).flatten(2).transpose(1, 2)], dim=1)
         for number, block in enumerate(vit.blocks):
-            block.attn.fused_attn = tokens.is_cuda  # On a CPU, the fused kernel is slow in bfloat16.
             tokens = block(tokens)
             if number in TAPPED_BLOCKS:
                 maps.append(_as_map(vit.norm(tokens), grid))
