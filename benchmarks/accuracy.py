@@ -44,6 +44,16 @@ def main(data: Path, model: str | None = None) -> None:
                 print(f"  {name}: {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})")
         print("  ", {name: round(part.ap50, 2) for name, part in scored.by_sequence.items() if part.boxes})
 
+    for split in ("kvasir-test", "clinicdb-test", "video-test"):
+        images = read_labels(data / f"{split}.json").images
+        alone = haustra.Detector(model, second_look=False)
+        matches = Matches.of(
+            [each.xyxy for each in images], [alone(each.path, LOWEST_SCORE) for each in images]
+        )
+        print(
+            f"{split}, no second look: {matches.average_precision():.3f}, {matches.sensitivity_at(0.05):.3f}"
+        )
+
     stills = read_labels(data / "clinicdb-test.json").images
     pictures = [read_image(image.path) for image in stills]
     for name, spoil in SPOILERS.items():

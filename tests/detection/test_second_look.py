@@ -16,7 +16,7 @@ BLACK = np.zeros((8, 8, 3), np.uint8)
 
 
 class Watching:
-    """A video, whose large network gives the polyp 0.9 and sees nothing else."""
+    """A video, whose large network is sure of the polyp and sees nothing else."""
 
     def __init__(self):
         self.look, self.opinions, self.looked_s = SecondLook.__new__(SecondLook), Opinions(), []
@@ -24,7 +24,7 @@ class Watching:
 
     def run(self, rgb):
         self.looked_s.append(self.time_s)
-        return POLYP[None], np.array([[0.9]])
+        return POLYP[None], np.array([[1.0]])
 
     def __call__(self, time_s, *rows, min_score=0.01):
         self.time_s, xyxy = time_s, np.reshape([box for box, _ in rows], (-1, 4))
@@ -32,25 +32,27 @@ class Watching:
         return self.look(Frame(0, time_s, BLACK), WHOLE, first, min_score, self.opinions)
 
 
-def test_a_score_is_the_mean_of_the_two_and_a_box_keeps_its_class():
-    boxes = Watching()(0, (FOLD, 0.6), (POLYP, 0.3))
+def test_a_score_is_the_geometric_mean_of_the_two_and_a_box_keeps_its_class():
+    boxes = Watching()(0, (FOLD, 0.8), (POLYP, 0.36))
     assert boxes.xyxy == pytest.approx(np.array([POLYP, FOLD]))
-    assert (boxes.scores.tolist(), boxes.classes.tolist()) == (pytest.approx([0.6, 0.3]), [1, 0])
+    assert boxes.scores == pytest.approx([0.6, 0.2], abs=0.03)
+    assert boxes.classes.tolist() == [1, 0]
 
 
 def test_an_opinion_moves_with_its_box_and_a_new_box_gets_a_look_at_once():
     video = Watching()
     for frame in range(5):  # It ends far from where it was looked at.
-        boxes = video(frame / 100, (POLYP + [0.05 * frame, 0] * 2, 0.3), min_score=0.5)
-        assert boxes.scores == pytest.approx([0.6])
-    assert video(0.05, (FOLD, 0.6)).scores == pytest.approx([0.3])
+        boxes = video(frame / 100, (POLYP + [0.05 * frame, 0] * 2, 0.36), min_score=0.5)
+        assert boxes.scores == pytest.approx([0.6], abs=0.03)
+    assert video(0.05, (FOLD, 0.8)).scores.max() < 0.25
     assert video.looked_s == [0, 0.05]
 
 
 def test_with_no_look_in_hand_a_new_box_keeps_its_own_score():
     video = Watching()
-    scores = [video(frame / 100, ((POLYP, FOLD)[frame % 2], 0.6)).scores[0] for frame in range(5)]
-    assert scores == pytest.approx([0.75, 0.3, 0.75, 0.6, 0.6])
+    places = [np.array([0.18, 0, 0.18, 0]) * frame + [0, 0.7, 0.1, 0.8] for frame in range(5)]
+    scores = [video(frame / 100, (place, 0.8)).scores[0] for frame, place in enumerate(places)]
+    assert scores == pytest.approx([0.22, 0.22, 0.22, 0.8, 0.8], abs=0.01)
 
 
 def test_a_faint_box_beside_a_polyp_does_not_inherit_its_opinion():
@@ -64,7 +66,7 @@ def test_a_steady_polyp_gets_two_looks_a_second_and_a_faint_box_none_nor_an_old_
         video(frame / 32, (POLYP, 0.7))
     assert not len(video(2))
     video(2.1, (POLYP, 0.7))
-    assert [video(time_s, (POLYP, 0.1)).scores[0] for time_s in (2.7, 3.2)] == pytest.approx([0.5, 0.1])
+    assert [video(time_s, (POLYP, 0.09)).scores[0] for time_s in (2.7, 3.2)] == pytest.approx([0.3, 0.09])
     assert video.looked_s == [0, 0.5, 1, 1.5, 2.1]
 
 

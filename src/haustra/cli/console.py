@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from haustra.cli.detect import EXIT_PARTIAL, MOST_LISTED, Delay, Device, Landmarks, ModelFile, PlanFolder
+from haustra.cli.detect import (
+    EXIT_PARTIAL,
+    MOST_LISTED,
+    Delay,
+    Device,
+    Landmarks,
+    ModelFile,
+    NoSecondLook,
+    PlanFolder,
+)
 from haustra.cli.shape import Sensors, ShapeModel
 
 if TYPE_CHECKING:
@@ -46,6 +55,7 @@ def live(
     delay: Delay = 0.0,
     model: ModelFile = None,
     device: Device = "cpu",
+    no_second_look: NoSecondLook = False,
     port: Port = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
 ) -> None:
@@ -64,7 +74,7 @@ def live(
     reported = live(
         out, video=video, tracker=tracker, plan=plan, registration=registration, sensors=sensors or (),
         delay_s=delay, model=model, device=device, port=port, on_ready=on_ready, video_size=video_size,
-        video_rate=video_rate, video_format=video_format, shape=shape,
+        video_rate=video_rate, video_format=video_format, shape=shape, second_look=not no_second_look,
     )  # fmt: skip
     _tell(reported)
     if reported.summary.partial:

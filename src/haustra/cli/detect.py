@@ -9,6 +9,9 @@ from haustra.cli.shape import Sensors
 EXIT_FAILED, EXIT_PARTIAL = 1, 3
 MOST_LISTED = 20
 
+NoSecondLook = Annotated[
+    bool, Option("--no-second-look", help="Run the small network alone, which is faster and finds less.")
+]
 ModelFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="From `haustra train`, or Ultralytics' ONNX. [default: the shipped model]"),
@@ -48,9 +51,7 @@ def detect(
     no_images: Annotated[
         bool, Option("--no-images", help="Store no video and no image, which is fastest for stills.")
     ] = False,
-    no_second_look: Annotated[
-        bool, Option("--no-second-look", help="Run the small network alone, which is faster and finds less.")
-    ] = False,
+    no_second_look: NoSecondLook = False,
     device: Device = "cpu",
     pseudonyms: Annotated[
         Path | None, Option(metavar="KEY", help="Replace file names, and keep the key in this CSV file.")

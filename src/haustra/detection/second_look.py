@@ -1,7 +1,7 @@
 """A large network scores again what the small one has boxed.
 
-The two make different mistakes, so the mean of their scores is better than either. The large one is too slow
-for every frame. In video, its opinion of a box moves with that box until the next look.
+The two make different mistakes, so what they agree on is better than either. The large one is too slow for
+every frame. In video, its opinion of a box moves with that box until the next look.
 """
 
 import math
@@ -24,6 +24,7 @@ from haustra.video.picture import Frame, Region
 
 MOST_CANDIDATES = 100
 WORTH_A_LOOK = 0.25
+LEAST_SUPPORT = 0.05  # So that a box which only one network sees is weakened, and not lost.
 LOOKS_A_SECOND = 3  # At most, over time. This bounds the cost.
 LOOKS_IN_HAND = 3  # They are saved up, so that a new box seldom waits.
 OPINION_LASTS_S = 0.5
@@ -57,11 +58,12 @@ class SecondLook:
         seen = _followed(opinions.boxes if since_s < 2 * OPINION_LASTS_S else NOTHING, first)
         known = (ious(first.xyxy, seen.xyxy) > RIVAL_IOU).any(axis=1)
         in_hand = min(opinions.in_hand + LOOKS_A_SECOND * since_s, LOOKS_IN_HAND)
+        drawn = NOTHING  # The large network's own boxes, which hold only for the frame that it saw.
         if in_hand >= 1 and (strong & (~known | (since_s >= OPINION_LASTS_S))).any():
             seen = candidates(*self.model.run(frame.picture.view(region, (self.model.info.size_px,) * 2)))
-            known[:], opinions.looked_s, opinions.in_hand = True, frame.time_s, in_hand - 1
-        scores = np.where(known, (first.scores + _support(first, seen)) / 2, first.scores)
-        boxes = distinct(first.xyxy, scores[:, None], min(min_score, FOLLOWED_SCORE))
+            known[:], opinions.looked_s, opinions.in_hand, drawn = True, frame.time_s, in_hand - 1, seen
+        scores = np.append(np.where(known, _agreed(first, seen), first.scores), _agreed(drawn, first))
+        boxes = distinct(np.vstack([first.xyxy, drawn.xyxy]), scores[:, None], min(min_score, FOLLOWED_SCORE))
         sources = ious(boxes.xyxy, first.xyxy).argmax(axis=1)
         kept = boxes[np.array([each for each in leading(boxes, FOLLOWED_SCORE) if known[sources[each]]], int)]
         opinions.boxes = replace(kept, scores=_support(kept, seen))
@@ -80,6 +82,11 @@ def _followed(earlier: Detections, first: Detections) -> Detections:
     """Each box moves onto the best candidate near it, or is lost."""
     near = (ious(earlier.xyxy, first.xyxy) > FOLLOWED_IOU) * first.scores
     return replace(earlier, xyxy=first.xyxy[near.argmax(axis=1)])[near.any(axis=1)]
+
+
+def _agreed(boxes: Detections, others: Detections) -> np.ndarray:
+    """The geometric mean of each box's score and the other network's."""
+    return np.sqrt(boxes.scores * (LEAST_SUPPORT + (1 - LEAST_SUPPORT) * _support(boxes, others)))
 
 
 def _support(boxes: Detections, seen: Detections) -> np.ndarray:

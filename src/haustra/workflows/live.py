@@ -36,6 +36,7 @@ def live(
     delay_s: float = 0.0,
     model: AnyModel | None = None,
     device: str = "cpu",
+    second_look: bool = True,
     port: int = 0,
     on_ready: OnReady = open_in_browser,
 ) -> Reported:
@@ -55,6 +56,7 @@ def live(
         delay_s: How much later than its pose a frame arrives.
         model: Anything that `Detector` takes.
         device: `cpu`, `cuda` or `coreml`.
+        second_look: False is faster, and finds less. See `Detector`.
         port: Of the page, on this computer; by default a free one.
         on_ready: Gets the page's address. By default a browser opens it.
 
@@ -71,6 +73,7 @@ def live(
         video,
         model=model,
         device=device != "cpu",
+        no_second_look=not second_look,
         delay=delay_s,
         video_size=video_size,
         video_rate=video_rate,
@@ -78,7 +81,8 @@ def live(
     )
     mode = CaptureMode(video_size, video_rate, video_format)
     tracking = TrackingOptions.of(tracker, plan, registration, sensors, delay_s, shape)
-    frames, detector = (video_feed(str(video), mode), Detector(model, device)) if video else (None, None)
+    frames = video_feed(str(video), mode) if video else None
+    detector = Detector(model, device, second_look=second_look) if video else None
     poses = tracker_feed(tracking.tracker, sensors, str(video or "")) if tracker else None
     guide = tracking.guide()
     with listen(port) as listener:
