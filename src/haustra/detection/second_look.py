@@ -56,7 +56,7 @@ class SecondLook:
             return NOTHING
         since_s, strong = abs(frame.time_s - opinions.looked_s), first.scores >= WORTH_A_LOOK
         seen = _followed(opinions.boxes if since_s < 2 * OPINION_LASTS_S else NOTHING, first)
-        known = (ious(first.xyxy, seen.xyxy) > RIVAL_IOU).any(axis=1)
+        known = ious(first.xyxy, seen.xyxy).max(axis=1, initial=0) > RIVAL_IOU
         in_hand = min(opinions.in_hand + LOOKS_A_SECOND * since_s, LOOKS_IN_HAND)
         drawn = NOTHING  # The large network's own boxes, which hold only for the frame that it saw.
         if in_hand >= 1 and (strong & (~known | (since_s >= OPINION_LASTS_S))).any():
@@ -65,7 +65,8 @@ class SecondLook:
         scores = np.append(np.where(known, _agreed(first, seen), first.scores), _agreed(drawn, first))
         boxes = distinct(np.vstack([first.xyxy, drawn.xyxy]), scores[:, None], min(min_score, FOLLOWED_SCORE))
         sources = ious(boxes.xyxy, first.xyxy).argmax(axis=1)
-        kept = boxes[np.array([each for each in leading(boxes, FOLLOWED_SCORE) if known[sources[each]]], int)]
+        leaders = np.array(leading(boxes, FOLLOWED_SCORE), np.intp)
+        kept = boxes[leaders[known[sources[leaders]]]]
         opinions.boxes = replace(kept, scores=_support(kept, seen))
         return replace(boxes, classes=first.classes[sources])[boxes.scores >= min_score]
 
