@@ -86,6 +86,7 @@ class Bench:
         print(f"{frames} frames at {video.stat().st_size * 8 * 30 / frames / 1e6:.1f} Mbit/s")
         ours = {
             "detect --no-video": partial(self.detect, video, frames, "--no-video"),
+            "--no-second-look": partial(self.detect, video, frames, "--no-video", "--no-second-look"),
             "Pipeline.process in a loop": lambda: (
                 frames / run([sys.executable, "-c", OWN_LOOP, video]).wall_s
             ),
@@ -95,7 +96,7 @@ class Bench:
         theirs = {"decoding alone": partial(decoding_rate, video)}
         for size in ((640, 384), (320, 192)):
             theirs |= self.peer("YOLO26n at {} x {}".format(*size), self.short_video, *size)
-        self.compare(ours, theirs, 3)
+        self.compare(ours, theirs, 2)
         for stride in STRIDES:
             every, some = (
                 haustra.Summary.read(self.out("--no-video", *more) / video.stem).findings
@@ -134,6 +135,9 @@ class Bench:
             (folder / image.path.name).symlink_to(image.path)
         ours = {
             "stills, --no-images": partial(self.detect, folder, STILLS, "--no-images"),
+            "stills, --no-images --no-second-look": partial(
+                self.detect, folder, STILLS, "--no-images", "--no-second-look"
+            ),
             "stills, with the redacted gallery": partial(self.detect, folder, STILLS),
         }
         self.compare(ours, self.peer("YOLO26n at 320 x 256", folder, 320, 256), 1)
@@ -210,7 +214,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", default=usual)
     parser.add_argument("--peer", type=lambda text: Path(text).absolute())
     parser.add_argument("--model", type=Path, help="in place of the shipped one")
-    parser.add_argument("--rounds", type=int, help="by default 3 for plain, and 1 for the others")
+    parser.add_argument("--rounds", type=int, help="by default 2 for plain, and 1 for the others")
     parser.add_argument("--minutes", type=float, default=120, help="of the long video")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*usual, "codecs", "long"}:

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from footage import FIELD, clear_view, frames, polyp_view, rows, screen, write_video
@@ -115,3 +117,14 @@ def test_a_sink_gets_every_event_in_order():
         pipeline.emit(haustra.Verdict(1, "confirmed"))
     kinds = ["FrameResult", "FrameResult", "FindingUpdate", "Verdict", "End"]
     assert [type(event).__name__ for event in events] == kinds
+
+
+def test_a_sink_that_fails_stops_every_thread_of_a_run():
+    def sink(event):
+        raise OSError("the disk is full")
+
+    threads, video = threading.active_count(), iter(frames([polyp_view()] * 100))
+    with pytest.raises(OSError, match="disk is full"):
+        haustra.Pipeline(lambda _: [], sinks=[sink]).run(video)
+    assert threading.active_count() == threads
+    assert len(list(video)) > 80

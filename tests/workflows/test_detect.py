@@ -118,7 +118,7 @@ def test_a_models_instrument_is_listed_and_is_no_finding(recording, tmp_path):
 
 
 def test_a_bug_of_ours_is_never_laid_to_the_users_file(recording, tmp_path, monkeypatch):
-    monkeypatch.setattr(haustra.Detector, "detect", lambda *_: 1 / 0)
+    monkeypatch.setattr("haustra.runtime.model.Model.run", lambda *_: 1 / 0)
     (failed,) = haustra.detect(recording, tmp_path)
     assert "a bug of its own (ZeroDivisionError" in failed.error
     assert not list(tmp_path.iterdir())

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -23,6 +24,7 @@ from haustra.procedure.events import (
     Sensitivity,
     Verdict,
 )
+from haustra.threads import SPARE_ITEMS, read_ahead
 from haustra.video.field_of_view import FieldOfViewFinder, find_field_of_view
 from haustra.video.picture import Frame, ImageLike
 from haustra.video.redaction import Redactor
@@ -170,7 +172,7 @@ class Pipeline:
         """Process recorded frames and poses in the order of their times, as fast as possible.
 
         Args:
-            frames: From `read_video`, or your own.
+            frames: From `read_video`, or your own. They are read on another thread.
             poses: From `read_recording` or a `TrackerLink`.
             is_video: False for stills.
             workers: The threads that detect ahead of the tracker; by default as many as pay.
@@ -180,12 +182,14 @@ class Pipeline:
             results = self.detector.scan(
                 frames, is_video, self._weakest(), workers or self.detector.backend.workers
             )
-        streams: list[Iterable[FrameResult | Poses]] = [poses, results]
-        for item in heapq.merge(*streams, key=_time_s):
-            if isinstance(item, FrameResult):
-                self._track(item, is_video)
-            else:
-                self.process_poses(item)
+        # The detector's second look then overlaps the tracker and the sinks.
+        with closing(read_ahead(results, SPARE_ITEMS)) as ahead:
+            streams: list[Iterable[FrameResult | Poses]] = [poses, ahead]
+            for item in heapq.merge(*streams, key=_time_s):
+                if isinstance(item, FrameResult):
+                    self._track(item, is_video)
+                else:
+                    self.process_poses(item)
         self._flush()
 
     def emit(self, event: Event) -> None:
