@@ -20,7 +20,7 @@ BENCHMARKS = {
     "validation": "{python} validation.py {work}/video-held-out.json {data}/stills-val.json"
     " ../src/haustra/runtime/polyps.onnx",
     "redaction": "{python} redaction.py {data}",
-    "reidentification": "{python} reidentification.py {data}/video-test.json",
+    "reidentification": "{python} reidentification.py {data} video-test",
     "tracking": "{python} tracking.py {data}/video-test.json",
     "detect": "{python} detect.py {data} {work} --peer {peer}",
     "codecs": "{python} detect.py {data} {work} codecs --peer {peer}",

@@ -1,75 +1,86 @@
 """Whether each polyp is counted once: sequences that are cut in three, and different polyps in succession.
 
-python benchmarks/reidentification.py LABELS [MODEL]
+python benchmarks/reidentification.py DATA SPLIT [MODEL]
 """
 
+import runpy
 import sys
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
 import haustra
-from haustra.detection.boxes import ious
-from haustra.detection.tracker import Tracker
-from haustra.evaluation.tracking import ON_POLYP_IOU
+from haustra.detection.reidentification import Appearance, Hit, similarity_needed
+from haustra.evaluation.tracking import findings_on_polyps
 from haustra.labels.footage import FRAME_FOLDER_RATE_HZ
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
+from haustra.video.field_of_view import find_field_of_view
 from haustra.workflows.evaluation.predictors import as_frames
 
-Seen = tuple[LabelledImage, haustra.FrameResult]
+Run = list[tuple[LabelledImage, haustra.FrameResult]]
 NEAR_FRAMES = 12  # Of two polyps in succession, from each side of the cut.
+BUILD = Path(__file__).parents[1] / "tools/build_embedder.py"
 
 
-def findings_on_polyps(parts: list[list[Seen]], gap_s: float, threshold: float) -> list[set[int]]:
-    """For each part, the findings that were on its polyp. `gap_s` with no box lies between the parts."""
-    tracker, index, found = Tracker(threshold), 0, []
-    for part in parts:
-        found.append(set())
-        for image, result in part:
-            frame = haustra.Frame(index, index / FRAME_FOLDER_RATE_HZ, result.frame.picture)
-            for box, track in tracker.update(
-                haustra.FrameResult(frame, result.field_of_view, result.boxes)
-            ).items():
-                if (
-                    track.finding
-                    and ious(result.boxes.xyxy[[box]], image.xyxy).max(initial=0) >= ON_POLYP_IOU
-                ):
-                    found[-1].add(track.finding.id)
-            index += 1
-        index += round(gap_s * FRAME_FOLDER_RATE_HZ)
-    return found
+def played(parts: Sequence[Run], between: Run, threshold: float, as_live: bool = False) -> list[set[int]]:
+    """The findings on each polyp that has any. A polyp is known by its sequence."""
+    run = [seen for part in parts for seen in (*between, *part)][len(between) :]
+    images = [replace(image, polyp_ids=(image.sequence,) * len(image.xyxy)) for image, _ in run]
+    video = (
+        (haustra.Frame(index, index / FRAME_FOLDER_RATE_HZ, result.frame.picture), result.boxes)
+        for index, (_, result) in enumerate(run)
+    )
+    return list(findings_on_polyps(images, video, threshold, as_live).values())
 
 
-def main(labels: str, model: str | None = None) -> None:
+def are_confused(still: LabelledImage) -> bool:
+    """Whether its two largest polyps would pass for one, had they never been in view together."""
+    frame, sizes = next(as_frames([still])), (still.xyxy[:, 2:] - still.xyxy[:, :2]).prod(axis=1)
+    boxes = haustra.Detections(still.xyxy[sizes.argsort()[-2:]], np.ones(2), np.zeros(2, int))
+    result = haustra.FrameResult(frame, find_field_of_view(frame.picture), boxes)
+    return Appearance(Hit(result, 1)).similarity([Hit(result, 0)]) >= similarity_needed(0, is_reviewed=False)
+
+
+def main(data: str, split: str, model: str | None = None) -> None:
     detector = haustra.Detector(model)
-    threshold, runs = detector.threshold, []
-    for run in sequences(read_labels(Path(labels)).images):
-        if any(len(image.xyxy) for image in run):
-            runs.append(list(zip(run, detector.scan(as_frames(run), True, threshold / 2), strict=True)))
+    threshold = detector.threshold
+    runs = [
+        list(zip(run, detector.scan(as_frames(run), True, threshold / 2), strict=True))
+        for run in sequences(read_labels(Path(data, f"{split}.json")).images)
+    ]
+    polyps = [run for run in runs if any(len(image.xyxy) for image, _ in run)]
+    other_video = max((run for run in runs if run not in polyps), key=len)
+
+    def between(gap_s: float) -> Run:
+        return other_video[: round(gap_s * FRAME_FOLDER_RATE_HZ)]
+
     for name, count in (("whole", 1), ("cut in three, 4 s apart", 3)):
-        cut = (
-            [run[len(run) * n // count : len(run) * (n + 1) // count] for n in range(count)] for run in runs
-        )
-        counts = [len(set().union(*findings_on_polyps(parts, 4, threshold))) for parts in cut]
-        print(f"{name}: {np.mean([each for each in counts if each]):.2f} findings a polyp {counts}")
-    clear = [[seen for seen in run if len(seen[0].xyxy) and len(seen[1].boxes)] for run in runs]
-    for gap_s in (0.5, 4):
-        merged = []
-        for first, second in combinations(clear, 2):
-            for parts in (
-                [first[-NEAR_FRAMES:], second[:NEAR_FRAMES]],
-                [second[-NEAR_FRAMES:], first[:NEAR_FRAMES]],
-            ):
-                before, after = findings_on_polyps(parts, gap_s, threshold)
-                merged += [(parts[0][0][0].sequence, parts[1][0][0].sequence) * bool(before & after)] * bool(
-                    before and after
-                )
+        cut = [
+            [run[len(run) * n // count : len(run) * (n + 1) // count] for n in range(count)] for run in polyps
+        ]
+        for when, as_live in (("at the end", False), ("live", True)):
+            counts = [len(found) for parts in cut for found in played(parts, between(4), threshold, as_live)]
+            print(f"{name}, {when}: {np.mean(counts):.2f} findings a polyp {counts}")
+    boxed = [[seen for seen in run if len(seen[0].xyxy) and len(seen[1].boxes)] for run in polyps]
+    for gap_s in (0, 0.5, 4):
+        merged = {}
+        for first, second in permutations(filter(None, boxed), 2):
+            found = played([first[-NEAR_FRAMES:], second[:NEAR_FRAMES]], between(gap_s), threshold)
+            if len(found) == 2:
+                merged[first[0][0].sequence, second[0][0].sequence] = bool(found[0] & found[1])
         print(
-            f"different polyps {gap_s} s apart: {sum(map(bool, merged))} of {len(merged)} merged",
-            *filter(None, merged),
+            f"different polyps {gap_s} s apart: {sum(merged.values())} of {len(merged)} merged",
+            *filter(merged.get, merged),
         )
+    found = played(polyps, between(4), threshold)
+    shared = sum(bool(one & other) for one, other in permutations(found, 2)) // 2
+    print(f"all {len(found)} polyps in one video, 4 s apart: {shared} pairs merged")
+    stills = runpy.run_path(str(BUILD))["split_stills"](Path(data))[1]
+    print(f"two polyps of one held-out still: {sum(map(are_confused, stills))} of {len(stills)} pass for one")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import numpy as np
 import haustra
 from haustra.detection.boxes import LOWEST_SCORE, ious, leading
 from haustra.detection.result import FrameResult
-from haustra.detection.tracker import Tracker
+from haustra.detection.tracker import PolypTracker
 from haustra.labels.read import read_labels
 from haustra.labels.types import LabelledImage, sequences
 from haustra.workflows.evaluation.predictors import as_frames
@@ -32,7 +32,7 @@ def single(run: Run, threshold: float) -> Iterator[list[int]]:
 
 def tracked(run: Run, threshold: float) -> Iterator[list[int]]:
     """Only the boxes that the live screen would show."""
-    tracker = Tracker(threshold)
+    tracker = PolypTracker(threshold)
     return ([box for box, track in tracker.update(seen).items() if track.is_due] for _, seen in run)
 
 

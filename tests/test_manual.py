@@ -1,7 +1,6 @@
 """The manual says what is so: its examples run, its links lead somewhere, and its reference is current."""
 
 import ast
-import inspect
 import re
 import runpy
 import shlex
@@ -86,6 +85,4 @@ def test_every_type_that_a_user_gets_or_must_pass_is_public_and_described():
 
 
 def test_a_class_name_stands_for_one_thing():
-    """The first release documented both the polyp tracker and the simulated sensors as `Tracker`."""
-    assert [name for name, count in CLASSES.items() if count > 1] == ["Tracker"]
-    assert inspect.getmodule(haustra.Tracker).__name__ == "haustra.simulation.sensors"
+    assert [name for name, count in CLASSES.items() if count > 1] == []

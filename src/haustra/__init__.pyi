@@ -31,6 +31,7 @@ from .procedure.events import EarlierReview as EarlierReview
 from .procedure.events import End as End
 from .procedure.events import Header as Header
 from .procedure.events import Health as Health
+from .procedure.events import Joined as Joined
 from .procedure.events import Note as Note
 from .procedure.events import PolypFields as PolypFields
 from .procedure.events import ProcedureFields as ProcedureFields

@@ -5,10 +5,10 @@ import pytest
 
 from haustra.detection import reidentification
 from haustra.detection.boxes import Detections
-from haustra.detection.reidentification import Descriptor
 from haustra.detection.result import FrameResult
-from haustra.detection.tracker import PEAK_FADES_S, Tracker
+from haustra.detection.tracker import PEAK_FADES_S, PolypTracker, Tracker
 from haustra.evaluation.events import Events
+from haustra.evaluation.tracking import findings_on_polyps
 from haustra.labels.footage import Interval
 from haustra.video.field_of_view import NO_FIELD_OF_VIEW
 from haustra.video.picture import Frame
@@ -16,17 +16,14 @@ from haustra.video.picture import Frame
 PICTURE = SimpleNamespace(size=(1000, 1000), view=lambda region, size: np.zeros((*size[::-1], 3), np.uint8))
 RATES = [6, 25, 60]
 LOOKS = {}
+CAME_BACK_POORLY = [(1, 2, 100, 0.6, 0), (5, 6, 400, 0.6, 1), (6, 8, 400, 0.9, 0)]
 
 
 @pytest.fixture(autouse=True)
 def given_looks(monkeypatch):
     """These tests are about the rules. test_reidentification.py has real images."""
-    monkeypatch.setattr(
-        reidentification,
-        "describe_polyp",
-        lambda hit: Descriptor(LOOKS[hit.result.frame.index][hit.box], np.zeros(3)),
-    )
-    monkeypatch.setattr(reidentification, "describe_wall", lambda hit: Descriptor(np.eye(16)[7], np.zeros(3)))
+    monkeypatch.setattr(reidentification, "embed_polyp", lambda hit: LOOKS[hit.result.frame.index][hit.box])
+    monkeypatch.setattr(reidentification, "embed_wall", lambda hit: np.eye(16)[7])
 
 
 def results(spans, rate_hz, duration_s=12):
@@ -46,10 +43,12 @@ def results(spans, rate_hz, duration_s=12):
 
 def findings(spans, rate_hz, verdict=""):
     """`verdict` is given to the first finding as soon as there is one."""
-    tracker = Tracker(0.5, ["polyp"])
-    tracker.verdicts[1] = verdict
+    tracker = PolypTracker(0.5, ["polyp"])
+    tracker.verdicts |= {1: verdict} if verdict else {}
     for result in results(spans, rate_hz):
         tracker.update(result)
+    tracker.flush()
+    tracker.join_duplicates()
     return tracker.findings
 
 
@@ -89,7 +88,7 @@ def test_a_verdict_never_passes_to_another_polyp(rate_hz, verdict, second):
 
 
 def test_no_track_goes_on_across_a_gap_in_the_video():
-    tracker = Tracker(0.5)
+    tracker = PolypTracker(0.5)
     for result in results([(1, 2, 100, 0.9), (6, 7, 100, 0.9)], 25):
         if not 2 <= result.frame.time_s < 6:
             tracker.update(result)
@@ -105,6 +104,69 @@ def test_of_two_that_appear_together_the_one_seen_first_is_the_polyp_that_came_b
     assert [finding.last_s for finding in findings(spans, 25)] == [4.96, 3.48]
 
 
+@pytest.mark.parametrize("rate_hz", RATES)
+def test_a_look_alike_that_was_faintly_in_view_with_a_polyp_is_another(rate_hz):
+    spans = [(1, 3, 100, 0.9, 0), (2, 3.2, 800, 0.3, 0), (3.2, 5, 800, 0.9, 0)]
+    assert len(findings(spans, rate_hz)) == 2
+
+
+@pytest.mark.parametrize("rate_hz", RATES)
+def test_a_glimpse_of_a_known_polyp_does_not_hide_the_one_that_follows_it(rate_hz):
+    spans = [(1, 2, 100, 0.9, 0), (4, 4.01, 100, 0.9, 0), (4.01, 6, 170, 0.9, 1)]
+    assert [round(finding.last_s) for finding in findings(spans, rate_hz)] == [2, 6]
+
+
+@pytest.mark.parametrize("rate_hz", RATES)
+def test_a_polyp_that_comes_back_in_a_poor_view_is_joined_at_the_end(rate_hz):
+    first, other = findings([*CAME_BACK_POORLY, (9, 10, 100, 0.8)], rate_hz)
+    assert (first.id, other.id, first.first_s, first.confidence, first.best_s) == (1, 3, 1, 0.9, 6)
+    assert np.array(first.appearances) == pytest.approx(np.array([(1, 2), (5, 8)]), abs=0.2)
+
+
+@pytest.mark.parametrize("verdict", ["confirmed", "dismissed"])
+def test_a_finding_with_a_verdict_is_not_joined(verdict):
+    assert len(findings(CAME_BACK_POORLY, 25, verdict)) == 2
+
+
+@pytest.mark.parametrize(("faintly_alike", "count"), [(0, 2), (1, 1)])
+def test_a_faint_likeness_counts_only_between_the_views_next_to_a_gap(faintly_alike, count):
+    tracker = PolypTracker(0.5)
+    for result in results([(0, 1, 100, 0.9, 0), (1, 4, 100, 0.9, 1), (6, 7, 100, 0.9, 2)], 25):
+        if result.frame.time_s >= 6:
+            LOOKS[result.frame.index] = [0.35 * np.eye(16)[faintly_alike] + 0.937 * np.eye(16)[2]]
+        tracker.update(result)
+    tracker.join_duplicates()
+    assert len(tracker.findings) == count
+
+
+def test_two_that_were_in_view_together_are_not_joined_through_a_third():
+    spans = [(0, 2, 100, 0.6, 0), (1, 3, 800, 0.6, 0), *CAME_BACK_POORLY[1:]]
+    assert sorted(len(finding.appearances) for finding in findings(spans, 25)) == [1, 2]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_polyps_that_come_and_go_at_random_are_each_one_finding(seed):
+    random = np.random.default_rng(seed)
+    polyps, places = random.integers(4, size=8).tolist(), random.integers(900, size=8).tolist()
+    spans = [(1.5 * n, 1.5 * n + random.uniform(0.4, 1.4), places[n], 0.9, polyps[n]) for n in range(8)]
+    for finding, polyp in zip(findings(spans, RATES[seed % 3]), dict.fromkeys(polyps), strict=True):
+        assert [finding.was_in_view(0, span[0] + 0.2) for span in spans] == [each == polyp for each in polyps]
+
+
+def test_evaluation_counts_a_joined_polyp_once_and_a_finding_that_came_after_its_last_box():
+    def count(spans, as_live):
+        seen = list(results(spans, 25))
+        images = [SimpleNamespace(xyxy=each.boxes.xyxy, polyp_ids=()) for each in seen]
+        return len(findings_on_polyps(images, [(each.frame, each.boxes) for each in seen], 0.5, as_live)[""])
+
+    assert (count(CAME_BACK_POORLY, as_live=True), count(CAME_BACK_POORLY, as_live=False)) == (2, 1)
+    assert count([(1, 2, 100, 0.9), (2.6, 2.8, 800, 0.9)], as_live=False) == 2
+
+
+def test_the_name_in_the_first_manual_still_works():
+    assert Tracker(0.5).update(next(results([(0, 1, 100, 0.9)], 25)))
+
+
 def test_weak_boxes_keep_a_finding_alive_but_start_none():
     (finding,) = findings([(0, 1, 100, 0.4), (1, 2, 100, 0.9), (2, 8, 100, 0.4), (0, 12, 800, 0.4)], 25)
     assert (finding.first_s, finding.last_s) == (1, 7.96)
@@ -112,7 +174,7 @@ def test_weak_boxes_keep_a_finding_alive_but_start_none():
 
 def counted(spans, rate_hz, duration_s=12):
     """The time and track of each box that counts."""
-    tracker = Tracker(0.5)
+    tracker = PolypTracker(0.5)
     for result in results(spans, rate_hz, duration_s):
         for track in tracker.update(result).values():
             yield result.frame.time_s, track
@@ -147,7 +209,7 @@ def test_a_live_screen_shows_no_briefer_flicker(rate_hz):
 
 
 def test_a_weak_box_over_a_whole_fold_does_not_take_over_a_polyps_track():
-    tracker, seen = Tracker(0.5), list(results([(0, 1, 100, 0.9), (1, 2, 100, 0.3)], 25, 2))
+    tracker, seen = PolypTracker(0.5), list(results([(0, 1, 100, 0.9), (1, 2, 100, 0.3)], 25, 2))
     for result in seen[25:]:
         result.boxes.xyxy[:] = [0, 100, 500, 800]
     assert [bool(tracker.update(result)) for result in seen] == [True] * 25 + [False] * 25

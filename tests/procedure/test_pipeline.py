@@ -6,7 +6,7 @@ from footage import FIELD, clear_view, frames, polyp_view, rows, screen, write_v
 from PIL import Image
 
 import haustra
-from haustra.detection.tracker import Tracker
+from haustra.detection.tracker import PolypTracker
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_time_must_go_on():
 def test_scan_answers_each_frame_before_it_asks_for_the_next_and_feeds_a_tracker():
     asked, detector = [], haustra.Detector()
     stream = (asked.append(step) or haustra.Frame(step, step / 25, polyp_view(step)) for step in range(5))
-    tracker = Tracker(detector.threshold, detector.class_names)
+    tracker = PolypTracker(detector.threshold, detector.class_names)
     for result in detector.scan(stream, True, tracker.min_score):
         assert result.frame.index == asked[-1]
         tracker.update(result)

@@ -8,7 +8,7 @@ class Finding:
     """One polyp, as far as it has been seen.
 
     Attributes:
-        id: From 1, in the order of first appearance.
+        id: From 1, in the order of first appearance. Those of joined duplicates are left out.
         first_frame: The first frame with a box on it. `first_s` is that frame's time.
         last_frame: The last one so far, at `last_s`.
         best_frame: The frame in which it scored highest, at `best_s`.

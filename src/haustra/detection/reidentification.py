@@ -1,5 +1,6 @@
 """Recognising a polyp that comes back into view, by how it looks. When in doubt, it is a new one."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -7,16 +8,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from haustra.detection.result import FrameResult
-from haustra.runtime import encoder
+from haustra.runtime import embedder
+from haustra.video.picture import Region
 
-# The similarity that makes two views one polyp, by the seconds between them. The longer the scope has moved,
-# the more other polyps it may have met. docs/model-card.md gives the error rates.
-GAPS_S, SIMILARITIES = (0.0, 1.0, 4.0, 6.0, 60.0), (0.2, 0.25, 0.5, 0.7, 0.78)
-REVIEWED_SIMILARITY = 0.6  # The least for a finding with a verdict, which must not pass to another polyp.
-CUT_LEVELS = 22  # The mean change in a box, of 255.
-COLOUR_WEIGHT = 0.5
-FIRST_EVERY_S = 0.4
-MOST_VIEWS = 12
+# The similarity that makes two views one polyp. A short gap earns no discount, but over a long one the scope
+# may have met many other polyps. docs/model-card.md gives the error rates.
+GAPS_S, SIMILARITIES = (5.0, 15.0, 60.0), (0.28, 0.4, 0.5)
+REVIEWED_SIMILARITY = 0.45  # The least for a finding with a verdict, which must not pass to another polyp.
+FURTHER_S, DISCOUNTS = (0.7, 1.7), (0.0, 0.13)  # For views that lie further apart than the nearest two.
+CUT_LEVELS = 15  # The mean change in a box, of 255.
+VIEW_EVERY_S, VIEW_EVERY_FRACTION = 0.15, 0.1  # Of the time in view so far, once that is longer.
+MOST_VIEWS = 32
+VIEWS_A_WALL = 6
 WALL_CORNERS = np.array([[0.15, 0.15], [0.55, 0.15], [0.15, 0.55], [0.55, 0.55]])  # In the field of view.
 WALL_SIDE = 0.3
 
@@ -27,15 +30,21 @@ class Hit(NamedTuple):
     result: FrameResult
     box: int
 
+    def region(self, margin: float = 0.0) -> Region:
+        low, high = self.result.boxes.xyxy[self.box].reshape(2, 2) / self.result.frame.picture.size
+        return tuple(np.concatenate([low - margin * (high - low), high + margin * (high - low)]).clip(0, 1))
 
-class Descriptor(NamedTuple):
-    embedding: np.ndarray
-    chroma: np.ndarray
-    """The log ratios of its colours, to which the embedding is nearly blind."""
+
+class View(NamedTuple):
+    """The embeddings of a box and of the wall at about that time."""
+
+    polyp: np.ndarray
+    wall: np.ndarray
+    time_s: float
 
 
 # Several trackers may read one result, as when `evaluate` tries several thresholds.
-_described = WeakKeyDictionary[FrameResult, dict[tuple[float, ...], Descriptor]]()
+_embeddings = WeakKeyDictionary[FrameResult, dict[Region, np.ndarray]]()
 _thumbnails = WeakKeyDictionary[FrameResult, dict[int, np.ndarray]]()
 
 
@@ -45,67 +54,89 @@ def similarity_needed(gap_s: float, is_reviewed: bool) -> float:
 
 def is_cut(before: Hit, now: Hit) -> bool:
     """A quick sign that two boxes in neighbouring frames may not show one thing."""
-    for hit in (before, now):
-        if hit.box not in (known := _thumbnails.setdefault(hit.result, {})):
-            region = tuple(_corners(hit).ravel().clip(0, 1))
-            known[hit.box] = hit.result.frame.picture.view(region, (16, 16)).astype(np.int16)
-    return (
-        np.abs(_thumbnails[before.result][before.box] - _thumbnails[now.result][now.box]).mean() > CUT_LEVELS
-    )
+    return np.abs(_thumbnail(before) - _thumbnail(now)).mean() > CUT_LEVELS
 
 
-def describe_polyp(hit: Hit) -> Descriptor:
-    low, high = _corners(hit)
-    margin = encoder.CROP_MARGIN * (high - low)
-    return _describe(hit.result, low - margin, high + margin)
+def embed_polyp(hit: Hit) -> np.ndarray:
+    return _embedding(hit.result, hit.region(embedder.CROP_MARGIN))
 
 
-def describe_wall(hit: Hit) -> Descriptor:
-    """Of the wall that lies farthest from the box."""
+def embed_wall(hit: Hit) -> np.ndarray:
+    """The mean of the two pieces of wall that lie farthest from the box."""
     low, high = np.reshape(hit.result.field_of_view.region, (2, 2))
     corners, side = low + WALL_CORNERS * (high - low), WALL_SIDE * (high - low)
-    farthest = corners[np.abs(corners + side / 2 - _corners(hit).mean(axis=0)).sum(axis=1).argmax()]
-    return _describe(hit.result, farthest, farthest + side)
+    distances = np.abs(corners + side / 2 - np.reshape(hit.region(), (2, 2)).mean(axis=0)).sum(axis=1)
+    farthest = corners[distances.argsort()[-2:]]
+    return np.mean([_embedding(hit.result, (*each, *(each + side))) for each in farthest], axis=0)
 
 
-def _corners(hit: Hit) -> np.ndarray:
-    return hit.result.boxes.xyxy[hit.box].reshape(2, 2) / hit.result.frame.picture.size
+def _thumbnail(hit: Hit) -> np.ndarray:
+    if hit.box not in (known := _thumbnails.setdefault(hit.result, {})):
+        known[hit.box] = hit.result.frame.picture.view(hit.region(), (16, 16)).astype(np.int16)
+    return known[hit.box]
 
 
-def _describe(result: FrameResult, low: np.ndarray, high: np.ndarray) -> Descriptor:
-    known, region = _described.setdefault(result, {}), tuple(np.concatenate([low, high]).clip(0, 1))
-    if region not in known:
-        rgb, quarter = result.frame.picture.view(region, (encoder.SIDE_PX,) * 2), encoder.SIDE_PX // 4
-        logs = np.log(rgb[quarter:-quarter:2, quarter:-quarter:2].reshape(-1, 3) + 8.0)
-        known[region] = Descriptor(
-            encoder.embedding(rgb), np.median(logs - logs.mean(axis=1, keepdims=True), axis=0)
-        )
+def _embedding(result: FrameResult, region: Region) -> np.ndarray:
+    if region not in (known := _embeddings.setdefault(result, {})):
+        known[region] = embedder.embedding(result.frame.picture.view(region, (embedder.SIDE_PX,) * 2))
     return known[region]
 
 
 class Appearance:
-    """Views of one finding, spread evenly over the time that it was in view."""
+    """The most varied views of one finding, and its latest."""
 
-    def __init__(self, first: Hit) -> None:
-        self._views, self._wall = [describe_polyp(first)], describe_wall(first)
-        self._every_s, self._added_s = FIRST_EVERY_S, first.result.frame.time_s
+    def __init__(self, first: Hit | None = None) -> None:
+        self._views: list[View] = []
+        self._latest = first  # It is embedded only once it is needed.
+        self._count, self._due_s = 0, -math.inf
 
-    def add(self, hit: Hit) -> None:
-        if hit.result.frame.time_s - self._added_s < self._every_s:
+    def add(self, hit: Hit, in_view_s: float = 0.0) -> None:
+        self._latest, time_s = hit, hit.result.frame.time_s
+        if time_s >= self._due_s:
+            self._due_s = time_s + max(VIEW_EVERY_S, VIEW_EVERY_FRACTION * in_view_s)
+            self.keep_latest()
+
+    def keep_latest(self) -> None:
+        """Embed the latest view, and let go of its frame."""
+        if not (hit := self._latest):
             return
-        if len(self._views) == MOST_VIEWS:
-            self._views, self._every_s = self._views[::2], 2 * self._every_s
-        self._views.append(describe_polyp(hit))
-        self._added_s = hit.result.frame.time_s
+        wall = self._views[-1].wall if self._count % VIEWS_A_WALL else embed_wall(hit)
+        self._views.append(View(embed_polyp(hit), wall, hit.result.frame.time_s))
+        self._latest, self._count = None, self._count + 1
+        if len(self._views) > MOST_VIEWS:
+            polyps = np.array([view.polyp for view in self._views])
+            del self._views[np.triu(polyps @ polyps.T, 1).max(axis=1).argmax()]
+
+    def absorb(self, other: "Appearance") -> None:
+        self._views += other._views
 
     def similarity(self, hits: Sequence[Hit]) -> float:
-        """Of the hits to the view that is most like them: the embeddings' cosine, less the colours' distance.
+        """Of the most alike pair of a view and a hit."""
+        polyps, walls, times_s = self._arrays()
+        new, new_s = np.array([embed_polyp(hit) for hit in hits]), [hit.result.frame.time_s for hit in hits]
+        return _best(_similarities(polyps, walls, new), np.subtract.outer(times_s, new_s))
 
-        All views from one scope and patient are alike. What the wall shares of that is projected out first.
-        """
-        own, own_chroma = map(np.array, zip(*self._views, strict=True))
-        new, new_chroma = (np.mean(part, axis=0) for part in zip(*map(describe_polyp, hits), strict=True))
-        wall = self._wall.embedding + describe_wall(hits[-1]).embedding
-        own, new = (each - np.multiply.outer(each @ wall, wall) / (wall @ wall) for each in (own, new))
-        cosines = own @ new / (np.linalg.norm(own, axis=1) * np.linalg.norm(new) + 1e-6)
-        return float(np.max(cosines - COLOUR_WEIGHT * np.linalg.norm(own_chroma - new_chroma, axis=1)))
+    def similarity_to(self, other: "Appearance") -> float:
+        """Of the most alike pair of views."""
+        (ours, our_walls, our_s), (theirs, their_walls, their_s) = self._arrays(), other._arrays()
+        both_ways = _similarities(ours, our_walls, theirs) + _similarities(theirs, their_walls, ours).T
+        return _best(both_ways / 2, np.subtract.outer(our_s, their_s))
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        self.keep_latest()
+        return tuple(map(np.array, zip(*self._views, strict=True)))
+
+
+def _best(similarities: np.ndarray, apart_s: np.ndarray) -> float:
+    """Among many pairs of views some are alike by chance, so only those next to the gap count in full."""
+    further_s = np.abs(apart_s) - np.abs(apart_s).min()
+    return float((similarities - np.interp(further_s, FURTHER_S, DISCOUNTS)).max())
+
+
+def _similarities(own: np.ndarray, walls: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """(own, new) cosines, on a scale where the two views' likeness to the wall is 0.
+
+    All that one scope shows of one patient is alike, above all in a light that the embedder has not met.
+    """
+    floor = (((own * walls).sum(axis=1, keepdims=True) + walls @ new.T) / 2).clip(0, 0.9)
+    return (own @ new.T - floor) / (1 - floor)

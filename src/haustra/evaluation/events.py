@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from haustra.detection.tracker import PolypTracker
 from haustra.evaluation.bootstrap import Statistic, weighted_mean, weighted_median
 from haustra.evaluation.tracking import FrameBoxes, counting_statistics, findings_shown
 from haustra.labels.footage import Interval
@@ -22,7 +23,7 @@ class Events:
     """From the interval's start until a finding was on the screen; infinite if none was."""
     new_findings: np.ndarray
     findings: list[list[set[int]]]
-    """The ids of those that were on the screen."""
+    """The ids of those that were on the screen, once duplicates are joined."""
 
     @classmethod
     def of(cls, intervals: Sequence[Interval], video: FrameBoxes, thresholds: Sequence[float]) -> "Events":
@@ -32,13 +33,21 @@ class Events:
         findings = [[set[int]() for _ in thresholds] for _ in intervals]
         starts_s, ends_s = np.array([(each.start_s, each.end_s) for each in intervals]).T
         known = [set[int]() for _ in thresholds]
-        for time_s, screens in findings_shown(video, thresholds):
+        trackers = [PolypTracker(threshold) for threshold in thresholds]
+        for time_s, screens in findings_shown(video, trackers):
             for column, shown in enumerate(screens):
                 for row in np.flatnonzero((starts_s <= time_s) & (time_s < ends_s)) if shown else ():
                     delay_s[row, column] = min(delay_s[row, column], time_s - starts_s[row])
-                    new_findings[row, column] += len(shown.keys() - known[column])
+                    new_findings[row, column] += len(shown - known[column])
                     findings[row][column].update(shown)
                 known[column].update(shown)
+        findings = [
+            [
+                {tracker.joined.get(each, each) for each in ids}
+                for tracker, ids in zip(trackers, row, strict=True)
+            ]
+            for row in findings
+        ]
         return cls(intervals, thresholds, delay_s, new_findings, findings)
 
     @classmethod

@@ -1,12 +1,13 @@
 """What the tracker makes of a system's boxes, and whether it counts each polyp once."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 
 import numpy as np
 
 from haustra.detection.boxes import Detections, ious
 from haustra.detection.result import FrameResult
-from haustra.detection.tracker import Tracker
+from haustra.detection.tracker import PolypTracker
 from haustra.evaluation.bootstrap import Statistic, weighted_mean
 from haustra.labels.types import LabelledImage, polyp_id
 from haustra.video.field_of_view import FieldOfViewFinder
@@ -20,34 +21,52 @@ FrameBoxes = Iterable[tuple[Frame, Detections]]
 
 def weakest_followed(threshold: float) -> float:
     """The lowest score that the tracker makes use of at this threshold."""
-    return Tracker(threshold).min_score
+    return PolypTracker(threshold).min_score
 
 
 def findings_shown(
-    video: FrameBoxes, thresholds: Sequence[float]
-) -> Iterator[tuple[float, list[dict[int, np.ndarray]]]]:
-    """Each frame's time and, for each threshold, the box of each finding on the screen, by its id."""
-    trackers = [Tracker(threshold) for threshold in thresholds]
-    finder = FieldOfViewFinder()
-    for frame, boxes in video:
-        result = FrameResult(frame, finder.update(frame), boxes)
-        updates = [tracker.update(result).items() for tracker in trackers]
-        yield (
-            frame.time_s,
-            [{track.finding.id: boxes.xyxy[box] for box, track in each if track.finding} for each in updates],
-        )
+    video: FrameBoxes, trackers: Sequence[PolypTracker]
+) -> Iterator[tuple[float, list[set[int]]]]:
+    """Each frame's time and, for each tracker, the ids of the findings on the screen."""
+    for result in _results(video):
+        updates = [tracker.update(result).values() for tracker in trackers]
+        yield result.frame.time_s, [{track.finding.id for track in each if track.finding} for each in updates]
+    for tracker in trackers:
+        tracker.flush()
+        tracker.join_duplicates()
 
 
 def findings_on_polyps(
-    images: Sequence[LabelledImage], video: FrameBoxes, threshold: float
+    images: Sequence[LabelledImage], video: FrameBoxes, threshold: float, as_live: bool = False
 ) -> dict[str, set[int]]:
-    """For each polyp of one sequence, by its id, the findings that were on it in some frame."""
-    findings: dict[str, set[int]] = {}
-    for image, (_, (shown,)) in zip(images, findings_shown(video, [threshold]), strict=True):
-        for finding, xyxy in shown.items():
-            if (overlaps := ious(xyxy[None], image.xyxy)[0]).max(initial=0) >= ON_POLYP_IOU:
-                findings.setdefault(polyp_id(image, int(overlaps.argmax())), set()).add(finding)
-    return findings
+    """For each polyp of one sequence, by its id, the findings that have a box on it in the record.
+
+    With `as_live`, duplicates are not joined at the end.
+    """
+    tracker, findings = PolypTracker(threshold), defaultdict[str, set[int]](set)
+    waiting = defaultdict[int, list[tuple[int, str]]](list)  # A finding reaches back to its first boxes.
+
+    def collect() -> None:
+        for track in tracker.updated:
+            for frame, polyp in waiting.pop(track.id, ()):
+                if track.finding and frame >= track.since_frame:
+                    findings[polyp].add(track.finding.id)
+
+    for image, result in zip(images, _results(video), strict=True):
+        for box, track in tracker.update(result).items():
+            if (overlaps := ious(result.boxes.xyxy[[box]], image.xyxy)[0]).max(initial=0) >= ON_POLYP_IOU:
+                waiting[track.id].append((result.frame.index, polyp_id(image, int(overlaps.argmax()))))
+        collect()
+    tracker.flush()
+    collect()
+    if not as_live:
+        tracker.join_duplicates()
+    return {polyp: {tracker.joined.get(each, each) for each in ids} for polyp, ids in findings.items()}
+
+
+def _results(video: FrameBoxes) -> Iterator[FrameResult]:
+    finder = FieldOfViewFinder()
+    return (FrameResult(frame, finder.update(frame), boxes) for frame, boxes in video)
 
 
 def counting_statistics(videos: Iterable[Sequence[tuple[int, Set[int]]]]) -> dict[str, Statistic]:

@@ -162,6 +162,18 @@ class StoredFinding(Timed):
     kind: Literal["finding"] = "finding"
 
 
+@dataclass(frozen=True)
+class Joined(Timed):
+    """At the video's end, the findings `ids` turned out to show the same polyp as the earlier finding `id`.
+
+    They are gone. It now has their times, and the best view of all.
+    """
+
+    id: int
+    ids: tuple[int, ...]
+    kind: Literal["joined"] = "joined"
+
+
 Matrix = list[list[float | None]]
 
 
@@ -349,6 +361,7 @@ Stored = (
     | StoredBoxes
     | StoredMarks
     | StoredFinding
+    | Joined
     | StoredPoses
     | StoredTip
 )

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from haustra.detection.duplicates import joined
 from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult
 from haustra.procedure.events import Header
-from haustra.procedure.gallery import write_best_view
+from haustra.procedure.gallery import marked_view, plain_view, read_view, write_best_view
 from haustra.threads import cores, map_ahead
 from haustra.video.redaction import Redacted, redact_still
 
@@ -41,6 +42,16 @@ class FindingWriter:
     def set_view(self, finding_id: int, view: BestView) -> None:
         self._views[finding_id] = view
         self._unsaved.add(finding_id)
+
+    def join(self, finding_id: int, ids: tuple[int, ...]) -> None:
+        """Make stored findings part of another. It takes the best image, and theirs are removed."""
+        self.update(finding := joined([self._latest[each] for each in (finding_id, *ids)]))
+        for each in ids:
+            if self._latest.pop(each).best_frame == finding.best_frame:
+                xyxy, rgb = self._picture_xyxy.get(each, ()), read_view(plain_view(self._folder, each))
+                self.set_view(finding.id, (Redacted(rgb, not xyxy, np.ones(2), np.zeros(2)), np.array(xyxy)))
+            for view in (plain_view, marked_view):
+                view(self._folder, each).unlink(missing_ok=True)
 
     def due(self, now_s: float) -> list[int]:
         """The ids of those that should be stored now. At infinity, that is all."""

@@ -12,12 +12,13 @@ from haustra.detection.detector import AnyModel, Detector
 from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult, TrackedBox
 from haustra.detection.second_look import Opinions
-from haustra.detection.tracker import Tracker
+from haustra.detection.tracker import PolypTracker
 from haustra.errors import HaustraError
 from haustra.procedure.events import (
     Cecum,
     End,
     Health,
+    Joined,
     Note,
     PolypFields,
     ProcedureFields,
@@ -70,6 +71,7 @@ class FindingUpdate:
 Event = (
     FrameResult
     | FindingUpdate
+    | Joined
     | PoseResult
     | Verdict
     | Note
@@ -129,8 +131,8 @@ class Pipeline:
         )
 
     @cached_property
-    def _tracker(self) -> Tracker:
-        return Tracker(self.threshold)
+    def _tracker(self) -> PolypTracker:
+        return PolypTracker(self.threshold)
 
     @property
     def findings(self) -> list[Finding]:
@@ -196,6 +198,8 @@ class Pipeline:
         """Give an event to every sink. Use it for what a person does, such as a `Verdict`."""
         if isinstance(event, Verdict):
             self._tracker.verdicts[event.id] = event.value
+        elif isinstance(event, Note | PolypFields):
+            self._tracker.verdicts.setdefault(event.id, "")
         elif isinstance(event, Sensitivity):
             self._tracker.threshold = self.threshold * SENSITIVITY_STEP**event.value
         elif isinstance(event, End):
@@ -246,6 +250,8 @@ class Pipeline:
         if self._frames:
             self._tracker.flush()
             self._emit_updates()
+            for finding_id, ids in self._tracker.join_duplicates().items():
+                self.emit(Joined(finding_id, ids, time_s=self._frame_s))
 
 
 def check_scores(threshold: float | None, min_score: float | None) -> None:

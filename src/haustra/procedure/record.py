@@ -7,7 +7,7 @@ in the review's file beside it. Everything else that a person reads is made from
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, dropwhile, zip_longest
 from pathlib import Path
 
@@ -51,8 +51,14 @@ class Record:
         return path if path.exists() and path.stat().st_size else None
 
     def events(self, *kinds: str) -> Iterator[events.Stored]:
-        """The machine's events of these kinds, such as `"boxes"`."""
-        return read_events(self.folder / EVENTS, kinds) if (self.folder / EVENTS).exists() else iter(())
+        """The machine's events of these kinds, such as `"boxes"`. Each box names its finding as it ended."""
+        joined = self.procedure.joined
+        for event in read_events(self.folder / EVENTS, kinds) if (self.folder / EVENTS).exists() else ():
+            if isinstance(event, events.StoredBoxes) and joined:
+                event.boxes[:] = [
+                    replace(box, track=joined.get(box.track or 0, box.track)) for box in event.boxes
+                ]
+            yield event
 
 
 def is_record(folder: Path) -> bool:

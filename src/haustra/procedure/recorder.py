@@ -98,6 +98,8 @@ class Recorder:
                 self._hold(event, with_image)
             case FindingUpdate():
                 self._update(event)
+            case events.Joined():
+                self._join(event)
             case PoseResult():
                 self._store_poses(event)
             case events.End():
@@ -215,6 +217,18 @@ class Recorder:
             self._findings.set_view(finding.id, best)
         if self.is_live:
             self._save_findings(finding.last_s)
+
+    def _join(self, event: events.Joined) -> None:
+        """A person may have judged one of them just now, and that stands."""
+        if {event.id, *event.ids} & {getattr(each, "id", 0) for each in self.procedure.decisions}:
+            return
+        while self._held:
+            self._release(self._held.popleft())
+        self._save_findings(math.inf)
+        with self._guarded():
+            self._findings.join(event.id, event.ids)
+        self._store(event)
+        self._save_findings(math.inf)
 
     def _release(self, held: _Held) -> None:
         marks = {box: each for box, each in held.tracked.items() if each.finding}

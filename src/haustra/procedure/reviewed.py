@@ -24,7 +24,7 @@ class ReviewedFinding:
         earlier: Where the verdict came from, if it was given on an earlier analysis of the same input.
         polyp: Its size, shape, site, resection and histology, as far as they have been entered.
         corrections: How a person has changed it.
-        tracks: The machine's findings that it has boxes of: values of `track` in `detections.csv`.
+        tracks: The machine's findings that it has boxes of, by the numbers that the video showed.
     """
 
     finding: Finding

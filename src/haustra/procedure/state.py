@@ -22,6 +22,7 @@ class Procedure:
     Attributes:
         findings: By their ids, as a person has left them.
         found: The machine's own findings by their ids, which no edit changes.
+        joined: For each id that was shown for a duplicate, the id of the finding that it was joined to.
         decisions: The person's edits that stand, oldest first.
         blanks: What has been blanked by hand.
         unmatched: Verdicts on an earlier analysis that fit none of these findings.
@@ -41,6 +42,7 @@ class Procedure:
 
             self.path = guidance.TipPath(colon)
         self.found: dict[int, Finding] = {}
+        self.joined: dict[int, int] = {}
         self.decisions: list[events.Decision] = []
         self.blanks: list[events.Blank] = []
         self.blanks_done = 0
@@ -60,11 +62,16 @@ class Procedure:
         self._tick = events.Tick(0)
 
     def _forget_decisions(self) -> None:
-        self.findings = {key: ReviewedFinding(each, tracks=(key,)) for key, each in self.found.items()}
+        self.findings = {
+            key: ReviewedFinding(each, tracks=self._tracks(key)) for key, each in self.found.items()
+        }
         self.unmatched: list[ReviewedFinding] = []
         self.cecum_s: float | None = None
         self.cecum_reached: bool | None = None
         self.details = Details()
+
+    def _tracks(self, finding_id: int) -> tuple[int, ...]:
+        return finding_id, *sorted(old for old, new in self.joined.items() if new == finding_id)
 
     def apply(self, event: events.Stored) -> None:
         self.time_s = max(self.time_s, event.time_s)
@@ -79,6 +86,12 @@ class Procedure:
                 self.found[finding.id] = finding
                 self.findings.setdefault(finding.id, ReviewedFinding(finding, tracks=(finding.id,)))
                 self._change(finding.id, finding=finding)
+            case events.Joined(finding_id, ids):
+                for each in ids:
+                    self.joined |= dict.fromkeys(self._tracks(each), finding_id)
+                    self.found.pop(each, None)
+                    self.findings.pop(each, None)
+                self._change(finding_id, tracks=self._tracks(finding_id))
             case events.ViewChange():
                 self.views.append(event)
             case events.Health():
@@ -160,7 +173,7 @@ class Procedure:
     @property
     def free_id(self) -> int:
         """For a finding that a person makes."""
-        return max((*self.found, *self.findings), default=0) + 1
+        return max((*self.found, *self.joined, *self.findings), default=0) + 1
 
     def finding_of(self, track: int, time_s: float) -> ReviewedFinding | None:
         """The finding that a box of the machine's finding `track` belongs to, after any merge or split."""

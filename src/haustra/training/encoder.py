@@ -1,4 +1,4 @@
-"""Builds the image encoder: frozen DINOv2-small, with two heads that are fitted without gradients."""
+"""Builds the image encoder: frozen DINOv2-small, with prototypes that are fitted without gradients."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,24 +12,22 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from haustra.runtime.encoder import CROP_MARGIN, SIDE_PX
+from haustra.runtime.encoder import SIDE_PX
 from haustra.simulation.camera import TILE_MM, Camera, Gaze, SimulatedPolyp
-from haustra.training.ivy.data.augment import degraded, flipped, like_video
-from haustra.training.ivy.data.samples import Sample, from_jpeg, to_jpeg
+from haustra.training.ivy.data.augment import flipped, like_video
+from haustra.training.ivy.data.samples import Sample, to_jpeg
 from haustra.training.ivy.export.graph import trace
 from haustra.training.ivy.export.int8 import quantize_products
 from haustra.training.ivy.networks.base import imagenet_backbone, mixed_precision, normalised
 from haustra.training.ivy.networks.large import BACKBONE
-from haustra.video.picture import cropped, scaled
+from haustra.video.picture import scaled
 
 PROTOTYPES = 512
-VIEWS_OF_A_POLYP = 3
-SHRINKAGE = 0.5  # Of the mean variance, added to each: real views differ in more ways than ours.
 RENDERED_VIEWS = 200
 
 
 class ImageEncoder(nn.Module):
-    """From (batch, side, side, 3) RGB bytes to an embedding of unit length, and a novelty score."""
+    """From (batch, side, side, 3) RGB bytes to a novelty score."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,23 +39,13 @@ class ImageEncoder(nn.Module):
         tokens = self.backbone.forward_features(normalised(images)).float()
         return normalize(torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1))
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.features(images)
-        novelty = 1 - (features @ self.prototypes).amax(dim=1)
-        return normalize((features - self.mean) @ self.whitening), novelty
+    def forward(self, images: Tensor) -> Tensor:
+        return 1 - (self.features(images) @ self.prototypes).amax(dim=1)
 
     def fit_novelty(self, inside: Iterable[np.ndarray]) -> None:
         """Novelty is the cosine distance to the nearest prototype. It needs no example of another scene."""
         centres = KMeans(PROTOTYPES, random_state=0).fit(self._features_of(inside)).cluster_centers_
         self.prototypes = normalize(torch.from_numpy(centres).float()).T
-
-    def fit_embedding(self, views: Iterable[np.ndarray]) -> None:
-        """Within-class covariance normalisation: what differs between views of one polyp counts less."""
-        features = self._features_of(views).unflatten(0, (-1, VIEWS_OF_A_POLYP))
-        within = (features - features.mean(dim=1, keepdim=True)).flatten(0, 1)
-        variances, axes = torch.linalg.eigh(within.T.cov())
-        self.mean = features.mean(dim=(0, 1))
-        self.whitening = axes / (variances + SHRINKAGE * variances.mean()).sqrt()
 
     @torch.no_grad()
     def _features_of(self, images: Iterable[np.ndarray]) -> Tensor:
@@ -67,30 +55,17 @@ class ImageEncoder(nn.Module):
 
 
 def write_encoder(stills: Sequence[Sample], frames: Sequence[Sample], path: Path) -> None:
-    """`stills` have boxed polyps. `frames` are any video from inside the body."""
+    """All are from inside the body."""
     random, encoder = np.random.default_rng(0), ImageEncoder()
     inside = chain(stills[::2], frames, frames, _rendered_colons(random))
     encoder.fit_novelty(
         (like_video if random.random() < 0.5 else flipped)(sample, 2 * SIDE_PX, random).rgb
         for sample in inside
     )
-    lone = [sample for sample in stills if len(sample.xyxy) == 1][::3]
-    encoder.fit_embedding(_polyp_view(sample, random) for sample in lone for _ in range(VIEWS_OF_A_POLYP))
     with tempfile.TemporaryDirectory() as scratch:
         example = torch.zeros(1, SIDE_PX, SIDE_PX, 3, dtype=torch.uint8)
-        trace(encoder, example, graph := Path(scratch, "float.onnx"), "image", ["embedding", "novelty"])
+        trace(encoder, example, graph := Path(scratch, "float.onnx"), "image", ["novelty"])
         quantize_products(graph, (), path)
-
-
-def _polyp_view(sample: Sample, random: np.random.Generator) -> np.ndarray:
-    """As another frame would show it: boxed a little differently, turned, farther away and in other light."""
-    low, high = sample.xyxy.reshape(2, 2)
-    middle = (low + high) / 2 + random.normal(0, 0.08, 2) * (high - low)
-    half = (0.5 + CROP_MARGIN) * (high - low) * np.exp(random.normal(0, 0.15, 2))
-    region = tuple(np.concatenate([middle - half, middle + half]).clip(0, 1))
-    far = scaled(cropped(from_jpeg(sample.jpeg), region), (round(SIDE_PX * random.uniform(0.4, 1)),) * 2)
-    rgb = cv2.resize(np.ascontiguousarray(np.rot90(far, int(random.integers(4)))), (SIDE_PX, SIDE_PX))
-    return degraded(cv2.convertScaleAbs(rgb, alpha=np.exp(random.normal(-0.1, 0.25))), random)
 
 
 def _rendered_colons(random: np.random.Generator) -> Iterator[Sample]:

@@ -14,6 +14,7 @@ from haustra.procedure.events import Header
 from haustra.procedure.pipeline import Pipeline
 from haustra.procedure.record import new_folder
 from haustra.procedure.recorder import Recorder
+from haustra.runtime import embedder
 from haustra.storage.files import StrPath
 from haustra.video.capture import CaptureMode
 from haustra.video.redaction import load_networks
@@ -107,6 +108,7 @@ def start_procedure(
     header = Header(folder.name, secrets.token_hex(8), bool(detector), model, threshold, delay_s, synthetic)
     if detector:
         load_networks()
+        embedder.session()
     recorder = Recorder(
         folder, header, guide.colon if guide else None, VIDEO_RATE_HZ if detector else None, live=True
     )
