@@ -63,7 +63,7 @@ class Colon:
 
     def segment_numbers(self, arc_mm: np.ndarray | float) -> np.ndarray:
         """Indices into `SEGMENTS`."""
-        return np.searchsorted(self.junctions_mm, arc_mm, side="right")
+        return self.junctions_mm.searchsorted(arc_mm, side="right")
 
     def segment(self, arc_mm: float) -> str:
         return SEGMENTS[self.segment_numbers(arc_mm)]

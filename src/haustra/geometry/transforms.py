@@ -49,9 +49,8 @@ def quaternion_of_axis(axis: np.ndarray) -> np.ndarray:
 
 def is_rigid(matrix: np.ndarray, farthest_mm: float) -> bool:
     """Whether a (4, 4) matrix is a rotation and a shift of under `farthest_mm`."""
-    if not np.abs(matrix).max() < farthest_mm:
+    values = matrix.ravel().tolist()  # Every frame asks, and NumPy is slow on so few numbers.
+    if math.isnan(sum(values)) or max(map(abs, values)) >= farthest_mm:
         return False
-    (a, b, c), (d, e, f), (g, h, i) = matrix[
-        :3, :3
-    ].tolist()  # Every frame asks, and LAPACK is slow to start.
+    a, b, c, _, d, e, f, _, g, h, i = values[:11]
     return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) - 1) < 0.1

@@ -16,6 +16,7 @@ STRIDE_MM = 4.0  # Well above the noise in the insertion length.
 # The features are POINTS positions, POINTS directions, the length, the tip's leads and the length's leads.
 POINTS, MEMORIES = len(BEHIND_TIP_MM), len(MEMORY_MM)
 LENGTH = structure_size(POINTS) - 1
+_BESIDE_MM = np.array([[0.0], [-2.0], [2.0]])
 _LEAD_SCALE = np.linspace(0.5, 2, MEMORIES)
 SCALE = np.r_[np.repeat([10, 0.15], 3 * POINTS), 20, np.repeat(5 * _LEAD_SCALE, 3), 8 * _LEAD_SCALE]
 """For each feature, a difference that matters about as much as the others'."""
@@ -29,7 +30,7 @@ class TipFeatures:
         self._last = np.zeros(4)
 
     def __call__(self, scope: Curve, tip_direction: np.ndarray) -> np.ndarray:
-        now = np.append(scope.points_mm[0], scope.length_mm)
+        now = np.array([*scope.points_mm[0].tolist(), scope.length_mm])
         if not len(self._means):
             self._means, self._last = np.tile(now, (MEMORIES, 1)), now
         fed_mm = abs(now[3] - self._last[3])
@@ -40,7 +41,7 @@ class TipFeatures:
             self._means = now - lag + (self._means - self._last + lag) * np.exp(-fading)
             self._last = now
         behind_mm = np.minimum(BEHIND_TIP_MM, scope.length_mm)
-        position_mm, front_mm, back_mm = scope.at(behind_mm + np.array([[0], [-2], [2]]))
+        position_mm, front_mm, back_mm = scope.at(behind_mm + _BESIDE_MM)
         direction = front_mm - back_mm
         direction /= np.sqrt(np.vecdot(direction, direction))[:, None] + 1e-9
         direction[0] = tip_direction

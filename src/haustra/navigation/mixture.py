@@ -3,6 +3,7 @@
 So one pass gives an estimate, its spread, and a novelty score.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -59,11 +60,13 @@ def predict(mixture: Mapping[str, np.ndarray], inputs: np.ndarray) -> MixtureOut
     white = np.matvec(mixture["whiten"], inputs.astype(np.float32) - mixture["input_mean"])
     distances = np.vecdot(white, white)
     fit = (mixture["log_weight"] - (TAILS + len(inputs)) / 2 * np.log1p(distances / TAILS)) / TEMPERATURE
-    near = np.flatnonzero(fit > fit.max() - 8)
-    weights = np.exp(fit[near] - fit.max())
+    fit -= fit.max()
+    (near,) = (fit > -8).nonzero()
+    weights, distances = np.exp(fit.take(near)), distances.take(near)
     weights /= weights.sum()
-    outputs = mixture["output_mean"][near] + np.vecmat(white[near], mixture["gain"][near])
+    means, gains = mixture["output_mean"].take(near, 0), mixture["gain"].take(near, 0)
+    outputs = means + np.vecmat(white.take(near, 0), gains)
     mean = weights @ outputs
-    variances = mixture["variance"][near] * (TAILS + distances[near]) / (TAILS + len(inputs))
-    spread = np.sqrt(weights @ (variances + (outputs[:, 0] - mean[0]) ** 2))
-    return MixtureOutput(mean, float(spread), float(weights @ distances[near]))
+    variances = mixture["variance"].take(near) * (TAILS + distances) / (TAILS + len(inputs))
+    spread = math.sqrt(abs(weights @ (variances + (outputs[:, 0] - mean[0]) ** 2)))
+    return MixtureOutput(mean, spread, float(weights @ distances))

@@ -117,9 +117,10 @@ class Navigator:
         """Take the next frame's poses, tip first, and return where the tip is in that frame."""
         poses = self._patient(poses, self._inserted)
         working = poses.working
-        if working.any():
+        count = np.count_nonzero(working)
+        if count:
             self._seen_s = poses.time_s
-        if working[0] and working.sum() > 2:
+        if working[0] and count > 2:
             self._register(poses)
         scope = None
         if self._ct_from_patient is not None:

@@ -94,7 +94,7 @@ class PatientFrame:
             if self._spins > MOST_SPINS and not self.five_dof:
                 self.start_from_now = np.eye(4)  # The turns that it followed so far were not real.
         self._last, self._last_s = reference, time_s
-        self._twists |= bool(abs(reference[0, 1] - reference[1, 0]) > TWIST)
+        self._twists = self._twists or bool(abs(reference[0, 1] - reference[1, 0]) > TWIST)
         return self._spins > MOST_SPINS or not (self._twists or (reference[:3, :3] == np.eye(3)).all())
 
     def _follow_reference(self, reference: np.ndarray, first: np.ndarray) -> None:

@@ -11,7 +11,7 @@ from haustra.scope.recording import Anus, Poses
 def span_lengths_mm(position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """The shaft between neighbouring poses, taking each span as an arc of a circle: (poses - 1,)."""
     chords = position_mm[:-1] - position_mm[1:]
-    half_turn = np.arccos(np.vecdot(direction[:-1], direction[1:]).clip(-1, 1 - 1e-12)) / 2
+    half_turn = np.arccos(np.maximum(np.minimum(np.vecdot(direction[:-1], direction[1:]), 1 - 1e-12), -1)) / 2
     return np.sqrt(np.vecdot(chords, chords)) * half_turn / np.sin(half_turn)
 
 
@@ -59,10 +59,10 @@ def scope_curve(
     With the tip working, its length is the paper's insertion length. With all sensors outside it is the
     anus alone, of length 0. It is None if no sensor works.
     """
-    if np.isnan(position_mm[:, 0]).all():
-        return None
     used = inside(position_mm, anus)
-    position_mm, direction = position_mm[used], direction[used]
+    if not len(used) and np.isnan(position_mm[:, 0]).all():
+        return None
+    position_mm, direction = position_mm.take(used, 0), direction.take(used, 0)
     if anus is not None:
         position_mm = np.concatenate([position_mm, anus.position_mm[None]])
         direction = np.concatenate([direction, anus.inward[None]])

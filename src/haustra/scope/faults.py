@@ -50,14 +50,15 @@ class FaultFilter:
 
     def _facing_the_tip(self, position_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """A sensor faces backwards if it has mostly pointed away from its neighbour in front."""
-        was_backwards = self._facing_mm < -BACKWARDS_MM
-        forward_mm = position_mm[:-1] - position_mm[1:]
-        for side in (slice(-1), slice(1, None)):
-            along_mm = np.vecdot(direction[side], forward_mm)
-            self._facing_mm[side] += np.where(np.isnan(along_mm), 0, along_mm)
+        before_mm, forward_mm = self._facing_mm, position_mm[:-1] - position_mm[1:]
+        along_mm = np.zeros((2, len(direction)))
+        np.vecdot(direction[:-1], forward_mm, out=along_mm[0, :-1])
+        np.vecdot(direction[1:], forward_mm, out=along_mm[1, 1:])
+        along_mm[np.isnan(along_mm)] = 0
+        self._facing_mm = before_mm + along_mm[0] + along_mm[1]
         if not (backwards := self._facing_mm < -BACKWARDS_MM).any():
             return direction
-        for index in (backwards & ~was_backwards).nonzero()[0]:
+        for index in (backwards & (before_mm >= -BACKWARDS_MM)).nonzero()[0]:
             log.info("Sensor %d from the tip faces backwards, so its direction is turned round.", index + 1)
         return np.where(backwards[:, None], -direction, direction)
 

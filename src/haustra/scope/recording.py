@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Poses:
     tracker_from_reference: np.ndarray | None = None
     """(4, 4), the pose of a sensor fixed to the patient; NaN while it is missing."""
 
-    @property
+    @cached_property
     def working(self) -> np.ndarray:
         """(sensors,) booleans."""
         return ~np.isnan(self.position_mm[:, 0])
