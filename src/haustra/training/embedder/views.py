@@ -23,7 +23,7 @@ RENDERED_FRACTION = 0.08  # Of the groups.
 RENDERED_COLONS, RENDERED_VIEWS, RENDERED_APART_MM = 12, 6, 111
 
 
-class Sighting(NamedTuple):
+class BoxedImage(NamedTuple):
     rgb: np.ndarray
     xyxy: np.ndarray
     """As fractions of the image."""
@@ -43,15 +43,15 @@ class Views:
         polyps = self._drawn() if random.random() < RENDERED_FRACTION else self._real()
         tone = TONE * np.exp(random.normal(0, 0.2 if random.random() < 0.2 else 0.08, 3))
         is_own_tone, colouring, images = random.random() < 0.3, _colouring(random), []
-        for sightings in islice(polyps, GROUP):
-            own = sightings[0].rgb[::8, ::8].mean(axis=(0, 1))
+        for sources in islice(polyps, GROUP):
+            own = sources[0].rgb[::8, ::8].mean(axis=(0, 1))
             gains = np.ones(3) if is_own_tone else tone / tone.mean() * own.mean() / own
-            for number in random.permutation(max(views, len(sightings)))[:views]:
-                crop = _moved(sightings[number % len(sightings)], random)
+            for number in random.permutation(max(views, len(sources)))[:views]:
+                crop = _moved(sources[number % len(sources)], random)
                 images.append(_relit(cv2.transform(crop, colouring * [*gains, 1]), random))
         return np.reshape(images, (GROUP, views, SIDE_PX, SIDE_PX, 3))
 
-    def _real(self) -> Iterator[list[Sighting]]:
+    def _real(self) -> Iterator[list[BoxedImage]]:
         random, count = self._random, len(self._stills)
         near = (random.integers(count) + np.arange(2 * NEIGHBOURS)) % count
         for number in random.choice(
@@ -61,11 +61,11 @@ class Views:
             rgb, boxes = from_jpeg(still.jpeg), list(random.permutation(still.xyxy)[:MOST_OF_A_STILL])
             if len(boxes) == 1 and random.random() < WALL_FRACTION:
                 boxes += _beside(boxes[0], random)
-            yield from ([Sighting(rgb, xyxy)] for xyxy in boxes)
+            yield from ([BoxedImage(rgb, xyxy)] for xyxy in boxes)
 
-    def _drawn(self) -> Iterator[list[Sighting]]:
+    def _drawn(self) -> Iterator[list[BoxedImage]]:
         for number in self._random.permutation(len(self._rendered)):
-            yield [Sighting(from_jpeg(each.jpeg), each.xyxy[0]) for each in self._rendered[number]]
+            yield [BoxedImage(from_jpeg(each.jpeg), each.xyxy[0]) for each in self._rendered[number]]
 
 
 def _rendered_polyps(random: np.random.Generator) -> Iterator[list[Sample]]:
@@ -104,9 +104,9 @@ def _beside(xyxy: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
     return list(boxes[intersections(boxes, xyxy[None])[:, 0] < 0.1 * areas(boxes)][:1])
 
 
-def _moved(sighting: Sighting, random: np.random.Generator) -> np.ndarray:
+def _moved(source: BoxedImage, random: np.random.Generator) -> np.ndarray:
     """The crop as another frame would give it: turned, bent, boxed differently, or cut by the view's edge."""
-    low, high = sighting.xyxy.reshape(2, 2) * sighting.rgb.shape[1::-1]
+    low, high = source.xyxy.reshape(2, 2) * source.rgb.shape[1::-1]
     angle = random.normal(0, 0.35) if random.random() < 0.75 else random.uniform(-np.pi, np.pi)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn @ (np.eye(2) + random.normal(0, 0.13, (2, 2)).clip(-0.3, 0.3))
@@ -125,7 +125,7 @@ def _moved(sighting: Sighting, random: np.random.Generator) -> np.ndarray:
     grid = cv2.transform(
         grid, np.column_stack([back * (corners[1] - corners[0]), back @ corners[0] + (low + high) / 2])
     )
-    return cv2.remap(sighting.rgb, grid[..., 0], grid[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return cv2.remap(source.rgb, grid[..., 0], grid[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 
 def _relit(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
