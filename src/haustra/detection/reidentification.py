@@ -35,7 +35,7 @@ class Hit(NamedTuple):
         return tuple(np.concatenate([low - margin * (high - low), high + margin * (high - low)]).clip(0, 1))
 
 
-class View(NamedTuple):
+class _View(NamedTuple):
     """The embeddings of a box and of the wall at about that time."""
 
     polyp: np.ndarray
@@ -86,7 +86,7 @@ class Appearance:
     """The most varied views of one finding, and its latest."""
 
     def __init__(self, first: Hit | None = None) -> None:
-        self._views: list[View] = []
+        self._views: list[_View] = []
         self._latest = first  # It is embedded only once it is needed.
         self._count, self._due_s = 0, -math.inf
 
@@ -101,7 +101,7 @@ class Appearance:
         if not (hit := self._latest):
             return
         wall = self._views[-1].wall if self._count % VIEWS_A_WALL else embed_wall(hit)
-        self._views.append(View(embed_polyp(hit), wall, hit.result.frame.time_s))
+        self._views.append(_View(embed_polyp(hit), wall, hit.result.frame.time_s))
         self._latest, self._count = None, self._count + 1
         if len(self._views) > MOST_VIEWS:
             polyps = np.array([view.polyp for view in self._views])
