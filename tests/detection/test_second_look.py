@@ -48,11 +48,12 @@ def test_an_opinion_moves_with_its_box_and_a_new_box_gets_a_look_at_once():
     assert video.looked_s == [0, 0.05]
 
 
-def test_with_no_look_in_hand_a_new_box_keeps_its_own_score():
+@pytest.mark.parametrize(("score", "looks"), [(0.8, 5), (0.3, 2)])
+def test_most_looks_are_kept_for_strong_new_boxes_and_with_none_left_a_box_keeps_its_score(score, looks):
     video = Watching()
-    places = [np.array([0.18, 0, 0.18, 0]) * frame + [0, 0.7, 0.1, 0.8] for frame in range(5)]
-    scores = [video(frame / 100, (place, 0.8)).scores[0] for frame, place in enumerate(places)]
-    assert scores == pytest.approx([0.22, 0.22, 0.22, 0.8, 0.8], abs=0.01)
+    places = [np.array([0.12, 0, 0.12, 0]) * frame + [0, 0.7, 0.1, 0.8] for frame in range(7)]
+    scores = [video(frame / 100, (place, score)).scores[0] for frame, place in enumerate(places)]
+    assert scores == pytest.approx([0.22] * looks + [score] * (7 - looks), abs=0.01)
 
 
 def test_a_faint_box_beside_a_polyp_does_not_inherit_its_opinion():
@@ -60,14 +61,14 @@ def test_a_faint_box_beside_a_polyp_does_not_inherit_its_opinion():
     assert [len(video(frame / 30, *rows, min_score=0.25)) for frame in range(6)] == [1] * 6
 
 
-def test_a_steady_polyp_gets_two_looks_a_second_and_a_faint_box_none_nor_an_old_opinion():
+def test_a_steady_polyp_gets_a_look_now_and_then_and_a_faint_box_none_nor_an_old_opinion():
     video = Watching()
-    for frame in range(64):
+    for frame in range(128):
         video(frame / 32, (POLYP, 0.7))
-    assert not len(video(2))
-    video(2.1, (POLYP, 0.7))
-    assert [video(time_s, (POLYP, 0.09)).scores[0] for time_s in (2.7, 3.2)] == pytest.approx([0.3, 0.09])
-    assert video.looked_s == [0, 0.5, 1, 1.5, 2.1]
+    assert not len(video(4))
+    video(4.1, (POLYP, 0.7))
+    assert [video(time_s, (POLYP, 0.09)).scores[0] for time_s in (6, 7.2)] == pytest.approx([0.3, 0.09])
+    assert video.looked_s == [0, 1.5, 3, 4.1]
 
 
 @given(st.integers(0, 10**6))

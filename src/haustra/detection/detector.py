@@ -78,18 +78,14 @@ class Detector:
         frame = Frame(0, 0.0, rgb)
         return self.detect(frame, find_field_of_view(frame.picture), min_score).boxes
 
-    def detect(
-        self,
-        frame: Frame,
-        field_of_view: FieldOfView,
-        min_score: float | None = None,
-        opinions: Opinions | None = None,
-    ) -> FrameResult:
-        """The result for a frame whose field of view is known.
+    def detect(self, frame: Frame, field_of_view: FieldOfView, min_score: float | None = None) -> FrameResult:
+        """The result for a frame that stands alone, and whose field of view is known."""
+        return self.for_video()(frame, field_of_view, min_score)
 
-        A video's frames share one `opinions`, so that only some of them need the second look.
-        """
-        return self._settled(self._found(frame, field_of_view, min_score), min_score, opinions or Opinions())
+    def for_video(self) -> Callable[[Frame, FieldOfView, float | None], FrameResult]:
+        """Like `detect`, for the frames of one video in order. Only some of them need the second look."""
+        opinions = Opinions()
+        return lambda frame, field, lowest: self._settled(self._found(frame, field, lowest), lowest, opinions)
 
     def scan(
         self,

@@ -13,7 +13,7 @@ from haustra.video.picture import Region
 
 # The similarity that makes two views one polyp. A short gap earns no discount, but over a long one the scope
 # may have met many other polyps. docs/model-card.md gives the error rates.
-GAPS_S, SIMILARITIES = (5.0, 15.0, 60.0), (0.28, 0.4, 0.5)
+GAPS_S, SIMILARITIES = (3.0, 8.0, 40.0), (0.28, 0.4, 0.52)
 REVIEWED_SIMILARITY = 0.45  # The least for a finding with a verdict, which must not pass to another polyp.
 FURTHER_S, DISCOUNTS = (0.7, 1.7), (0.0, 0.13)  # For views that lie further apart than the nearest two.
 CUT_LEVELS = 15  # The mean change in a box, of 255.

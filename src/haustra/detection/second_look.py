@@ -22,12 +22,13 @@ from haustra.detection.boxes import (
 from haustra.runtime.model import SECOND_LOOK, Model
 from haustra.video.picture import Frame, Region
 
-MOST_CANDIDATES = 100
+MOST_CANDIDATES = 60
 WORTH_A_LOOK = 0.25
 LEAST_SUPPORT = 0.05  # So that a box which only one network sees is weakened, and not lost.
-LOOKS_A_SECOND = 3  # At most, over time. This bounds the cost.
-LOOKS_IN_HAND = 3  # They are saved up, so that a new box seldom waits.
-OPINION_LASTS_S = 0.5
+LOOKS_A_SECOND = 1  # At most, over time. This bounds the cost.
+LOOKS_IN_HAND = 5  # At most so many are saved up.
+LOOKS_IN_RESERVE, URGENT = 3, 0.4  # These are kept for a new box that is strong enough to make a finding.
+OPINION_LASTS_S = 1.5
 FOLLOWED_IOU = 0.4  # Between one frame's box and the next one's.
 FOLLOWED_SCORE = 0.1
 
@@ -51,24 +52,41 @@ class SecondLook:
         self, frame: Frame, region: Region, first: Detections, min_score: float, opinions: Opinions
     ) -> Detections:
         """From the small network's `candidates` to boxes, both as fractions of `region`."""
-        if not len(first):
-            opinions.boxes = NOTHING
-            return NOTHING
-        since_s, strong = abs(frame.time_s - opinions.looked_s), first.scores >= WORTH_A_LOOK
-        seen = _followed(opinions.boxes if since_s < 2 * OPINION_LASTS_S else NOTHING, first)
-        known = ious(first.xyxy, seen.xyxy).max(axis=1, initial=0) > RIVAL_IOU
+        since_s = abs(frame.time_s - opinions.looked_s)
+        opinions.boxes = _followed(opinions.boxes if since_s < 2 * OPINION_LASTS_S else NOTHING, first)
+        scores, known = first.scores, np.zeros(len(first), bool)
+        if len(opinions.boxes):
+            overlaps = ious(first.xyxy, opinions.boxes.xyxy)
+            known = overlaps.max(axis=1) > RIVAL_IOU
+            scores = np.where(known, _agreed(scores, _support(overlaps, opinions.boxes)), scores)
         in_hand = min(opinions.in_hand + LOOKS_A_SECOND * since_s, LOOKS_IN_HAND)
-        drawn = NOTHING  # The large network's own boxes, which hold only for the frame that it saw.
-        if in_hand >= 1 and (strong & (~known | (since_s >= OPINION_LASTS_S))).any():
-            seen = candidates(*self.model.run(frame.picture.view(region, (self.model.info.size_px,) * 2)))
-            known[:], opinions.looked_s, opinions.in_hand, drawn = True, frame.time_s, in_hand - 1, seen
-        scores = np.append(np.where(known, _agreed(first, seen), first.scores), _agreed(drawn, first))
-        boxes = distinct(np.vstack([first.xyxy, drawn.xyxy]), scores[:, None], min(min_score, FOLLOWED_SCORE))
-        sources = ious(boxes.xyxy, first.xyxy).argmax(axis=1)
-        leaders = np.array(leading(boxes, FOLLOWED_SCORE), np.intp)
-        kept = boxes[leaders[known[sources[leaders]]]]
-        opinions.boxes = replace(kept, scores=_support(kept, seen))
-        return replace(boxes, classes=first.classes[sources])[boxes.scores >= min_score]
+        unchecked = first.scores[~known | (since_s >= OPINION_LASTS_S)].max(initial=0)
+        is_urgent = in_hand >= 1 and first.scores[~known].max(initial=0) >= URGENT
+        if is_urgent or (in_hand >= 1 + LOOKS_IN_RESERVE and unchecked >= WORTH_A_LOOK):
+            opinions.looked_s, opinions.in_hand = frame.time_s, in_hand - 1
+            boxes, opinions.boxes = self._look(frame, region, first, min_score)
+        else:
+            boxes = distinct(first.xyxy, scores[:, None], min_score)
+        if first.classes.any():
+            return replace(boxes, classes=first.classes[ious(boxes.xyxy, first.xyxy).argmax(axis=1)])
+        return boxes
+
+    def _look(
+        self, frame: Frame, region: Region, first: Detections, min_score: float
+    ) -> tuple[Detections, Detections]:
+        """Both networks' boxes, pooled; and those to follow, with the large network's scores."""
+        second = candidates(*self.model.run(frame.picture.view(region, (self.model.info.size_px,) * 2)))
+        overlaps = ious(first.xyxy, second.xyxy)
+        scores = np.append(
+            _agreed(first.scores, _support(overlaps, second)),
+            _agreed(second.scores, _support(overlaps.T, first)),
+        )
+        boxes = distinct(
+            np.vstack([first.xyxy, second.xyxy]), scores[:, None], min(min_score, FOLLOWED_SCORE)
+        )
+        kept = boxes[np.array(leading(boxes, FOLLOWED_SCORE), np.intp)]
+        opinions = replace(kept, scores=_support(ious(kept.xyxy, second.xyxy), second))
+        return boxes[boxes.scores >= min_score], opinions
 
 
 def candidates(xyxy: np.ndarray, class_scores: np.ndarray) -> Detections:
@@ -81,16 +99,17 @@ def candidates(xyxy: np.ndarray, class_scores: np.ndarray) -> Detections:
 
 def _followed(earlier: Detections, first: Detections) -> Detections:
     """Each box moves onto the best candidate near it, or is lost."""
+    if not len(earlier) or not len(first):
+        return NOTHING
     near = (ious(earlier.xyxy, first.xyxy) > FOLLOWED_IOU) * first.scores
-    return replace(earlier, xyxy=first.xyxy[near.argmax(axis=1)])[near.any(axis=1)]
+    return Detections(first.xyxy[near.argmax(axis=1)], earlier.scores, earlier.classes)[near.any(axis=1)]
 
 
-def _agreed(boxes: Detections, others: Detections) -> np.ndarray:
-    """The geometric mean of each box's score and the other network's."""
-    return np.sqrt(boxes.scores * (LEAST_SUPPORT + (1 - LEAST_SUPPORT) * _support(boxes, others)))
+def _support(overlaps: np.ndarray, others: Detections) -> np.ndarray:
+    """For each box, the best score of a box like it. `overlaps` has a row of IoUs for each."""
+    return (np.square(np.minimum(overlaps / SAME_BOX_IOU, 1)) * others.scores).max(axis=1, initial=0)
 
 
-def _support(boxes: Detections, seen: Detections) -> np.ndarray:
-    """For each box, the best score of a box like it."""
-    likeness = np.square(np.minimum(ious(boxes.xyxy, seen.xyxy) / SAME_BOX_IOU, 1))
-    return (likeness * seen.scores).max(axis=1, initial=0)
+def _agreed(scores: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """The geometric mean of one network's scores and the other's."""
+    return np.sqrt(scores * (LEAST_SUPPORT + (1 - LEAST_SUPPORT) * support))

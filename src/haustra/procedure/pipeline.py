@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 from haustra.detection.detector import AnyModel, Detector
 from haustra.detection.findings import Finding
 from haustra.detection.result import FrameResult, TrackedBox
-from haustra.detection.second_look import Opinions
 from haustra.detection.tracker import PolypTracker
 from haustra.errors import HaustraError
 from haustra.procedure.events import (
@@ -26,7 +25,7 @@ from haustra.procedure.events import (
     Verdict,
 )
 from haustra.threads import SPARE_ITEMS, read_ahead
-from haustra.video.field_of_view import FieldOfViewFinder, find_field_of_view
+from haustra.video.field_of_view import FieldOfView, FieldOfViewFinder, find_field_of_view
 from haustra.video.picture import Frame, ImageLike
 from haustra.video.redaction import Redactor
 from haustra.video.sources import Source
@@ -115,7 +114,7 @@ class Pipeline:
         )
         self._threshold, self._min_score = threshold, min_score
         self._navigator, self.sinks = navigator, list(sinks)
-        self._finder, self._redactor, self._opinions = FieldOfViewFinder(), Redactor(), Opinions()
+        self._finder, self._redactor = FieldOfViewFinder(), Redactor()
         self._frames, self._frame_s, self._time_s = 0, -math.inf, 0.0
 
     @cached_property
@@ -129,6 +128,10 @@ class Pipeline:
         return (
             max(self.detector.threshold, self._min_score or 0) if self._threshold is None else self._threshold
         )
+
+    @cached_property
+    def _detect_next(self) -> Callable[[Frame, FieldOfView, float | None], FrameResult]:
+        return self.detector.for_video()
 
     @cached_property
     def _tracker(self) -> PolypTracker:
@@ -154,8 +157,8 @@ class Pipeline:
         else:
             frame, is_video = Frame(self._frames, time_s or 0.0, image), time_s is not None
         field_of_view = self._finder.update(frame) if is_video else find_field_of_view(frame.picture)
-        opinions = self._opinions if is_video else None
-        return self._track(self.detector.detect(frame, field_of_view, self._weakest(), opinions), is_video)
+        detect = self._detect_next if is_video else self.detector.detect
+        return self._track(detect(frame, field_of_view, self._weakest()), is_video)
 
     def process_poses(self, poses: "Poses") -> PoseResult:
         """Answer for the next frame of poses, which is timed on the same clock as the video."""
