@@ -44,14 +44,13 @@ def main(data: Path, model: str | None = None) -> None:
                 print(f"  {name}: {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})")
         print("  ", {name: round(part.ap50, 2) for name, part in scored.by_sequence.items() if part.boxes})
 
-    for split in ("kvasir-test", "clinicdb-test", "video-test"):
-        images = read_labels(data / f"{split}.json").images
-        alone = haustra.Detector(model, second_look=False)
-        matches = Matches.of(
-            [each.xyxy for each in images], [alone(each.path, LOWEST_SCORE) for each in images]
-        )
+    alone = haustra.Detector(model, second_look=False)
+    for split, each in (("kvasir", alone), ("clinicdb", alone), ("video", alone), ("video", detector)):
+        images = read_labels(data / f"{split}-test.json").images
+        found = Matches.of([one.xyxy for one in images], [each(one.path, LOWEST_SCORE) for one in images])
         print(
-            f"{split}, no second look: {matches.average_precision():.3f}, {matches.sensitivity_at(0.05):.3f}"
+            f"{split}-test as stills, {'without' if each is alone else 'with'} the second look:",
+            f"AP50 {found.average_precision():.3f}, sensitivity at 5% {found.sensitivity_at(0.05):.3f}",
         )
 
     stills = read_labels(data / "clinicdb-test.json").images
