@@ -68,6 +68,13 @@ def test_an_unseen_withdrawal_is_followed_better_than_by_the_nearest_point(fixes
     assert np.mean([fix.state == "tracking" for fix in fixes]) > 0.8
 
 
+@pytest.mark.xfail(
+    strict=True, reason="It is 0.83: intervals that allow for a stiff scope are more often too wide."
+)
+def test_most_frames_of_an_unseen_procedure_are_tracking(fixes):
+    assert np.mean([fix.state == "tracking" for fix in fixes]) > 0.85
+
+
 def test_the_deformed_colon_is_nearer_the_truth_than_the_ct_is(fixes):
     motion = unseen_procedure().motion
     true_mm = motion.colon_mm[: len(fixes), ::-2][:, ::-1]
