@@ -116,7 +116,7 @@ def test_each_failure_shows_clears_the_boxes_and_recovers(theatre, page, monkeyp
     expect(page.locator("#boxes")).to_have_attribute("data-count", "1")
     with monkeypatch.context() as patch:
         if failure == "Detector stalled":
-            patch.setattr(haustra.Detector, "detect", lambda *_: 1 / 0)
+            patch.setattr(haustra.Detector, "_found", lambda *_: 1 / 0)
         elif failure == "Connection lost":
             page.evaluate(
                 """() => {
