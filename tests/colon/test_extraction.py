@@ -161,3 +161,15 @@ def test_a_course_of_three_metres_is_refused_until_the_user_marks_its_cecum(data
         extract_colon(scan, {}, MAX_GAP_MM)
     end_mm = np.array(re.findall(r"-?\d+", str(refusal.value))[-3:], float)
     assert "unusually long" in extract_colon(scan, {"cecum": end_mm}, MAX_GAP_MM)[0].notes[-1]
+
+
+def test_a_course_that_deep_folds_cut_short_is_refused():
+    arcs_mm = np.arange(80, TRUE.length_mm - 20, 26)
+    aside = np.cross(TRUE.at(arcs_mm + 1) - TRUE.at(arcs_mm - 1), [0.3, 1, 0.2])
+    aside *= ((-1) ** np.arange(len(arcs_mm)) / np.linalg.norm(aside, axis=1))[:, None]
+    radius_mm = np.interp(arcs_mm, TRUE.arc_mm, COLON.radius_mm)
+    pouches = draw(TRUE.at(arcs_mm) + 0.45 * radius_mm[:, None] * aside, 0.775 * radius_mm)
+    scan = volume(draw(TRUE.points_mm[::2], 0.55 * COLON.radius_mm[::2]) | pouches)
+    for landmarks in ({}, {"cecum": TRUE.points_mm[-1]}):
+        with pytest.raises(HaustraError, match="folds are so deep"):
+            extract_colon(scan, landmarks, 120)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
 from haustra.colon.chambers import Chambers, find_chambers
-from haustra.colon.route import find_route
+from haustra.colon.route import find_route, usual_narrowing
 from haustra.colon.volume import Volume
 from haustra.errors import HaustraError
 from haustra.geometry.curves import STEP_MM, Curve, evenly, interpolation
@@ -29,6 +29,8 @@ class Trace:
     lumen: Volume
     """The colon alone: the chambers on the way and the pockets beside them."""
     left_out_mm3: float
+    narrowing: float
+    """At a usual fold, as a fraction of the lumen's radius."""
 
 
 def trace_centerline(
@@ -75,6 +77,7 @@ def trace_centerline(
         bridged,
         chambers.depth.with_voxels(np.append(kept, False)[chambers.labels]),
         float(chambers.volumes_mm3[~kept].sum()),
+        usual_narrowing(chambers),
     )
 
 

@@ -19,6 +19,7 @@ SHORTEST_REMNANT_MM = 250.0
 SMALLEST_FRAME_MM = 80.0  # From side to side, and from the anus up.
 FARTHEST_BRIDGE_MM = 160.0  # Sought even when it is then refused, to say how long the gap is.
 CUT_MM2 = 300.0  # Lumen on a face of the scan. A mask that was merely cropped tight touches with less.
+DEEP_FOLDS = 0.25  # Every fold then looks like the way into small bowel. Inflated colons have about 0.15.
 FACES = ("bottom", "front", "right side", "top", "back", "left side")
 
 
@@ -45,6 +46,11 @@ def extract_colon(
             )
         notes.append(f"The lumen is collapsed or missing for {gap}. It is bridged by a straight line.")
     if trace.left_out_mm3 > 0.1 * trace.lumen.voxels.sum() * lumen.voxel_mm3:
+        if trace.narrowing > DEEP_FOLDS:
+            raise HaustraError(
+                f"its folds are so deep that the course may miss a part: {trace.left_out_mm3 / 1000:.0f} ml "
+                "of lumen lies off it. Give a mask of the colon alone, with its folds smoothed."
+            )
         notes.append(
             f"{trace.left_out_mm3 / 1000:.0f} ml of lumen was left out as stomach or small bowel. "
             "Check in the preview that the centerline reaches the cecum."

@@ -78,6 +78,21 @@ def find_route(chambers: Chambers, first: int | None = None, last: int | None = 
     return _without_detours(list(best.chambers), chambers)
 
 
+def usual_narrowing(chambers: Chambers) -> float:
+    """Of each chamber's second-widest door, since a course needs two: the median over the lumen's volume."""
+    seconds = []
+    for here, doors in enumerate(chambers.doors):
+        narrowings = [_narrowing(chambers, here, there) for there, door in doors.items() if not door.gap_mm]
+        seconds.append(sorted(narrowings)[1] if len(narrowings) > 1 else 0.0)
+    return float(np.quantile(seconds, 0.5, weights=chambers.volumes_mm3, method="inverted_cdf"))
+
+
+def _narrowing(chambers: Chambers, here: int, there: int) -> float:
+    """From 0 for a door as wide as its two chambers, to 1 for one of no width."""
+    radius_mm = np.sqrt(chambers.radii_mm[here] * chambers.radii_mm[there])
+    return max(0.0, 1 - chambers.doors[here][there].radius_mm / radius_mm)
+
+
 def _starts(chambers: Chambers) -> dict[int, float]:
     """The lowest chamber of each piece that could hold the rectum, with a cost for its height."""
     volumes_mm3 = np.bincount(chambers.pieces, chambers.volumes_mm3)
@@ -115,8 +130,7 @@ def _steps(chambers: Chambers, typical_mm: float) -> list[dict[int, tuple[float,
                 if up_mm[here] < 0 and way_mm[2] > 0:
                     cost_mm += LEFT_END_COST_MM * max(-side[there], 0)
             else:
-                narrowing = max(0, 1 - door.radius_mm / np.sqrt(radii_mm[here] * radii_mm[there]))
-                cost_mm = NECK_COST_MM * narrowing**2
+                cost_mm = NECK_COST_MM * _narrowing(chambers, here, there) ** 2
             gain = min(worth_mm[there], 3 * length_mm) - LENGTH_COST * length_mm
             gain += CROSSING_GAIN_MM * (side[here] - side[there]) * (up_mm[here] > 0)
             steps[here][there] = float(gain), float(cost_mm), (way_mm / length_mm).tolist()
