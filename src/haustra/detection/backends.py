@@ -2,28 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from haustra.detection.boxes import NOTHING, Detections, distinct
-from haustra.detection.second_look import Opinions, SecondLook, candidates
+from haustra.detection.second_look import Opinions, SecondLook, first_look
 from haustra.errors import HaustraError
 from haustra.runtime.model import Model
 from haustra.runtime.session import OnnxFile
 from haustra.storage.digests import digest
 from haustra.threads import cores
-from haustra.video.picture import DecodedPicture, Frame, Region, in_pixels
+from haustra.video.picture import Frame, Region, in_pixels
 
 MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
 MOST_SLOW_WORKERS = 8  # For a larger network. Each holds an image's features in memory.
 USUAL_THRESHOLD = 0.5  # For a detector that states none.
 
+Answer = TypeVar("Answer")
+
 
 @dataclass(frozen=True)
 class Backend:
     find: Callable[[Frame, Region, float], Detections]
-    """From a frame, its field of view and the lowest score, to boxes in the frame's pixels."""
+    """From a frame, its field of view and the lowest score, to boxes in the frame's pixels; or, if there is a
+    `settle`, to the candidates that it takes."""
     class_names: list[str]
     threshold: float = USUAL_THRESHOLD
     digest: str = ""
@@ -31,7 +35,7 @@ class Backend:
     workers: int = 1
     """How many threads should call it at once."""
     settle: Callable[[Frame, Region, Detections, float, Opinions], Detections] | None = None
-    """A second step, which takes a video's frames in order. It makes the boxes of what `find` gave."""
+    """A second step, which takes a video's frames in order. It turns candidates into those boxes."""
 
 
 def from_file(file: OnnxFile, second_look: bool = True) -> Backend:
@@ -44,31 +48,38 @@ def from_file(file: OnnxFile, second_look: bool = True) -> Backend:
             _on_crop(yolo, yolo.scaled_size), yolo.class_names, yolo.threshold, file.digest, slow_workers
         )
     model = Model(file)
-    info = model.info
-    last: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
+    info, size = model.info, (model.info.size_px,) * 2
     workers = min(cores(), MOST_WORKERS) if info.recipe == "default" else slow_workers
-
-    def run(frame: Frame, region: Region) -> tuple[np.ndarray, np.ndarray]:
-        nonlocal last
-        rgb, known = frame.picture.view(region, (info.size_px,) * 2), last
-        # A frozen image repeats its frame, and so does a recorder that is faster than the camera.
-        if not known or known[0] != rgb.tobytes():
-            last = known = rgb.tobytes(), model.run(rgb)
-        return known[1]
+    if info.second_look and second_look:
+        look, first = SecondLook(file.device), _once_a_picture(partial(first_look, model.run))
+        return Backend(
+            lambda frame, region, _: first(frame.picture.view(region, size)),
+            info.class_names,
+            info.threshold,
+            digest(file.digest, look.model.digest),
+            workers,
+            lambda frame, region, *rest: _in_pixels(look(frame, region, *rest), frame, region),
+        )
+    run = _once_a_picture(model.run)
 
     def find(frame: Frame, region: Region, min_score: float) -> Detections:
-        return _in_pixels(distinct(*run(frame, region), min_score), frame, region)
+        return _in_pixels(distinct(*run(frame.picture.view(region, size)), min_score), frame, region)
 
-    alone = Backend(find, info.class_names, info.threshold, file.digest, workers)
-    if not (info.second_look and second_look):
-        return alone
-    look = SecondLook(file.device)
-    return replace(
-        alone,
-        find=lambda frame, region, _: candidates(*run(frame, region)),
-        settle=lambda frame, region, *rest: _in_pixels(look(frame, region, *rest), frame, region),
-        digest=digest(file.digest, look.model.digest),
-    )
+    return Backend(find, info.class_names, info.threshold, file.digest, workers)
+
+
+def _once_a_picture(run: Callable[[np.ndarray], Answer]) -> Callable[[np.ndarray], Answer]:
+    """A frozen image repeats its frame, and so does a recorder that is faster than the camera."""
+    last: tuple[bytes, Answer] | None = None
+
+    def remembered(rgb: np.ndarray) -> Answer:
+        nonlocal last
+        pixels, known = rgb.tobytes(), last
+        if not known or known[0] != pixels:
+            last = known = pixels, run(rgb)
+        return known[1]
+
+    return remembered
 
 
 def _in_pixels(boxes: Detections, frame: Frame, region: Region) -> Detections:
@@ -97,10 +108,7 @@ def _on_crop(
     def on_frame(frame: Frame, region: Region, min_score: float) -> Detections:
         left, top, right, bottom = in_pixels(region, frame.picture.size)
         size = right - left, bottom - top
-        if isinstance(frame.picture, DecodedPicture):  # Its planes are scaled before they become RGB.
-            rgb = frame.picture.view(region, size_for(size), bilinear=True)
-        else:
-            rgb = frame.picture.view(region, size)
+        rgb = frame.picture.view(region, size_for(size), bilinear=True)
         boxes, scaled_size = find(rgb, min_score), rgb.shape[1::-1]
         xyxy = boxes.xyxy.clip(0, scaled_size * 2) * np.divide(size * 2, scaled_size * 2)
         return replace(boxes, xyxy=xyxy + (left, top) * 2)

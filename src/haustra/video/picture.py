@@ -35,8 +35,8 @@ class Picture(Protocol):
     def size(self) -> tuple[int, int]:
         """Width and height as displayed."""
 
-    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
-        """A region, scaled to `size` (width, height), as RGB bytes."""
+    def view(self, region: Region, size: tuple[int, int], bilinear: bool = False) -> np.ndarray:
+        """A region, scaled to `size` (width, height), as RGB bytes. `bilinear` aliases, as OpenCV does."""
 
 
 ImageLike = np.ndarray | Image.Image | StrPath
@@ -95,8 +95,8 @@ class RgbPicture:
     def size(self) -> tuple[int, int]:
         return self.rgb.shape[1], self.rgb.shape[0]
 
-    def view(self, region: Region, size: tuple[int, int]) -> np.ndarray:
-        return scaled(cropped(self.rgb, region), size)
+    def view(self, region: Region, size: tuple[int, int], bilinear: bool = False) -> np.ndarray:
+        return scaled(cropped(self.rgb, region), size, bilinear)
 
 
 class DecodedPicture:
@@ -113,14 +113,12 @@ class DecodedPicture:
         self._planes: list[np.ndarray] = []
 
     def view(self, region: Region, size: tuple[int, int], bilinear: bool = False) -> np.ndarray:
-        """`bilinear` scales as most other programs do, with aliasing."""
         if not self._planes:
             self._unpack()
         for _ in range(self._turns):
             left, top, right, bottom = region
             region, size = (1 - bottom, left, 1 - top, right), size[::-1]
-        parts = [cropped(plane, region) for plane in self._planes]
-        yuv = cv2.merge([cv2.resize(part, size) if bilinear else scaled(part, size) for part in parts])
+        yuv = cv2.merge([scaled(cropped(plane, region), size, bilinear) for plane in self._planes])
         if yuv.itemsize > 1:
             yuv = cv2.convertScaleAbs(yuv, alpha=1 / 4)
         return np.ascontiguousarray(np.rot90(cv2.transform(yuv, self._rgb_from_yuv), self._turns))
@@ -165,9 +163,9 @@ def cropped(image: np.ndarray, region: Region) -> np.ndarray:
     return image[top:bottom, left:right]
 
 
-def scaled(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def scaled(image: np.ndarray, size: tuple[int, int], bilinear: bool = False) -> np.ndarray:
     """Resize with little aliasing: halving by area is ten times as fast as any other factor."""
-    while image.shape[1] >= 2.5 * size[0] and image.shape[0] >= 2.5 * size[1]:
+    while not bilinear and image.shape[1] >= 2.5 * size[0] and image.shape[0] >= 2.5 * size[1]:
         height, width = image.shape[0] // 2, image.shape[1] // 2
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
     return cv2.resize(image, size)

@@ -110,15 +110,10 @@ def train(
     if trainer.batches.rank:
         return None
     with output.writing() as draft:
-        write_model(trainer.average.kept(), run, dataset.validation, terms, draft / MODEL)
-
-    def figures(path: Path) -> BoxMetrics:
-        model = Model(path, threads=cores())
-        look = SecondLook() if model.info.second_look else None
-        matches = validate(model.run, model.info.size_px, dataset.validation, look)
-        return BoxMetrics.of(matches, model.info.threshold)
-
-    return Trained(folder / MODEL, figures(folder / MODEL), figures(SHIPPED))
+        figures = write_model(trainer.average.kept(), run, dataset.validation, terms, draft / MODEL)
+    shipped = Model(SHIPPED, threads=cores())
+    matches = validate(shipped.run, shipped.info.size_px, dataset.validation, SecondLook())
+    return Trained(folder / MODEL, figures, BoxMetrics.of(matches, shipped.info.threshold))
 
 
 def _parent(start: StrPath | None, recipe: str, backbone: StrPath | None) -> Model | None:

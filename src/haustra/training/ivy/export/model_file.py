@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
-from haustra.detection.second_look import Opinions, SecondLook, candidates
+from haustra.detection.second_look import Opinions, SecondLook, first_look
 from haustra.evaluation.matching import Matches
+from haustra.evaluation.metrics import BoxMetrics
 from haustra.progress import log
 from haustra.runtime.model import ModelInfo
 from haustra.storage.files import replacing
@@ -34,18 +35,20 @@ def validate(
     """`predict` gives a picture's candidate boxes and their scores."""
 
     def found(sample: Sample) -> Detections:
-        xyxy, scores = predict(resized(sample, size_px))
+        rgb = resized(sample, size_px)
         if not look:
+            xyxy, scores = predict(rgb)
             return distinct(xyxy, scores, LOWEST_SCORE)
         frame = Frame(0, 0.0, from_jpeg(sample.jpeg))
-        return look(frame, WHOLE, candidates(xyxy, scores), LOWEST_SCORE, Opinions())
+        return look(frame, WHOLE, first_look(predict, rgb), LOWEST_SCORE, Opinions())
 
     return Matches.of([sample.xyxy for sample in samples], list(map(found, samples)))
 
 
 def write_model(
     network: Network, run: Run, validation: Sequence[Sample], terms: Sequence[str], path: Path
-) -> None:
+) -> BoxMetrics:
+    """Returns the written model's figures on `validation`."""
     recipe, size = run.recipe, run.recipe.size_px
     colon = [*run.data.stills, *run.data.clear_frames]
     chosen = np.random.default_rng(run.seed).permutation(len(colon))[:CALIBRATION_PICTURES]
@@ -76,3 +79,4 @@ def write_model(
             threshold = max(threshold, run.parent.info.threshold)
         info = ModelInfo(recipe.name, size, list(run.class_names), threshold, all_terms, second_look)
         describe(draft, info, network)
+    return BoxMetrics.of(matches, threshold)
