@@ -115,15 +115,15 @@ def centre(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     )
 
 
-def scorer(data: Path, scratch: Path) -> Callable[[recipes.Recipe, int], dict[str, np.ndarray]]:
-    """From a recipe and a seed to AP50 and sensitivity at 5%, on each split."""
+def scorer(data: Path, work: Path) -> Callable[[recipes.Recipe, int], dict[str, np.ndarray]]:
+    """From a recipe and a seed to AP50 and sensitivity at 5%, on each split. It goes on after a kill."""
     training = dataset(data, stills(data), STORED_PX)
     splits = {name: still_samples(stills(data, name), CLASSES, STORED_PX) for name in (*VALIDATION, *TESTS)}
 
     @cache
     def score(recipe: recipes.Recipe, seed: int) -> dict[str, np.ndarray]:
         steps = recipe.steps_for(len(training.stills))
-        trainer = fit(Run(replace(recipe, most_rounds=1), training, CLASSES, steps, seed), scratch)
+        trainer = fit(Run(replace(recipe, most_rounds=1), training, CLASSES, steps, seed), work)
         judged = {name: trainer.validate(samples) for name, samples in splits.items()}
         return {
             name: np.array([each.average_precision(), each.sensitivity_at(0.05)], float)
@@ -135,7 +135,7 @@ def scorer(data: Path, scratch: Path) -> Callable[[recipes.Recipe, int], dict[st
 
 def trial(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """Ivy-Net's Table 1 for ten epochs and two seeds, with γ chosen on validation."""
-    score, base = scorer(data, scratch), replace(recipes.DEFAULT, epochs=10)
+    score, base = scorer(data, work), replace(recipes.DEFAULT, epochs=10)
     tried = {gamma: score(table_1(gamma)["TCR"].applied_to(base), 0) for gamma in (0.5, 2.0, 8.0)}
     for gamma, figures in tried.items():
         print(f"γ = {gamma}:", *(f"{name} {figures[name][0]:.3f}" for name in VALIDATION), flush=True)
@@ -144,13 +144,15 @@ def trial(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
         for seed in range(2):
             figures = score(variant.applied_to(base), seed)
             print(
-                f"{method}, seed {seed}:", *(f"{name} {figures[name].round(3)}" for name in TESTS), flush=True
+                f"{method}, seed {seed}:",
+                *(f"{name} {figures[name].round(3)}" for name in (*VALIDATION, *TESTS)),
+                flush=True,
             )
 
 
 def paper(data: Path, work: Path, scratch: Path, peer: Path | None) -> None:
     """The paper's recipe at full size. It needs a GPU."""
-    for name, figures in scorer(data, scratch)(recipes.PAPER, 0).items():
+    for name, figures in scorer(data, work)(recipes.PAPER, 0).items():
         print(name, figures.round(3))
 
 

@@ -21,7 +21,7 @@ LEAST_DETAIL = 100.0  # A blank screen or a red-out has less, and resembles ever
 DUPLICATE_COSINE = 0.93  # In public sets, different views reach 0.85, and scaled or recompressed copies 0.97.
 SORTINGS, SORT_BITS, NEIGHBOURS = 32, 48, 3
 
-# Weighting by frequency keeps the fall of light into the lumen, which all images fraction, from deciding.
+# Weighting by frequency keeps the fall of light into the lumen, which all images share, from deciding.
 _WEIGHTS = np.hypot(*np.indices((FREQUENCIES, FREQUENCIES))).astype(np.float32)
 
 

@@ -1,6 +1,5 @@
 """Builds the image encoder: frozen DINOv2-small, with prototypes that are fitted without gradients."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -14,7 +13,7 @@ from torch.nn.functional import normalize
 
 from haustra.runtime.encoder import SIDE_PX
 from haustra.simulation.camera import TILE_MM, Camera, Gaze, SimulatedPolyp
-from haustra.training.ivy.data.augment import flipped, like_video
+from haustra.training.ivy.data.augment import flipped, moved, photometric
 from haustra.training.ivy.data.samples import Sample, to_jpeg
 from haustra.training.ivy.export.graph import trace
 from haustra.training.ivy.export.int8 import quantize_products
@@ -59,13 +58,13 @@ def write_encoder(stills: Sequence[Sample], frames: Sequence[Sample], path: Path
     random, encoder = np.random.default_rng(0), ImageEncoder()
     inside = chain(stills[::2], frames, frames, _rendered_colons(random))
     encoder.fit_novelty(
-        (like_video if random.random() < 0.5 else flipped)(sample, 2 * SIDE_PX, random).rgb
+        photometric(moved(sample, 2 * SIDE_PX, random), random).rgb
+        if random.random() < 0.5
+        else flipped(sample, 2 * SIDE_PX, random).rgb
         for sample in inside
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        example = torch.zeros(1, SIDE_PX, SIDE_PX, 3, dtype=torch.uint8)
-        trace(encoder, example, graph := Path(scratch, "float.onnx"), "image", ["novelty"])
-        quantize_products(graph, (), path)
+    trace(encoder, torch.zeros(1, SIDE_PX, SIDE_PX, 3, dtype=torch.uint8), path, "image", ["novelty"])
+    quantize_products(path, (), path)
 
 
 def _rendered_colons(random: np.random.Generator) -> Iterator[Sample]:

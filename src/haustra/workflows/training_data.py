@@ -1,4 +1,4 @@
-"""The data options that `check`, `train` and `ablate` fraction."""
+"""The data options that `check`, `train` and `ablate` share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -14,7 +14,7 @@ from haustra.errors import HaustraError
 from haustra.labels.footage import Interval
 from haustra.training.ivy import loop
 from haustra.training.ivy.data import clips
-from haustra.training.ivy.data.augment import Augmented, flipped, like_video, moved
+from haustra.training.ivy.data.augment import Augmented, flipped, moved, photometric
 from haustra.training.ivy.data.batches import Batches
 from haustra.training.ivy.data.distractors import covered, litter
 from haustra.training.ivy.data.instruments import insert, read_instruments
@@ -80,6 +80,10 @@ def test_a_polyp_in_the_middle_of_a_still_is_often_shown_cut_by_each_edge():
     random = np.random.default_rng(0)
     xyxy = np.concatenate([moved(sample, 64, random).xyxy for _ in range(1000)])
     assert (xyxy == [0, 0, 64, 64]).mean(axis=0) == pytest.approx([0.15 / 4] * 4, abs=0.015)
+
+
+def like_video(sample, size, random):
+    return photometric(moved(sample, size, random), random)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([like_video, flipped]))

@@ -1,6 +1,5 @@
 """The first blocks of DINOv2-small, tuned so that two views of one polyp get alike embeddings."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -114,9 +113,8 @@ def export(embedder: Embedder, examples: np.ndarray, path: Path) -> None:
     images = torch.from_numpy(examples)
 
     def write() -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            trace(embedder, images[:1], graph := Path(scratch, "float.onnx"), "image", ["embedding"])
-            quantize_products(graph, (), path)
+        trace(embedder, images[:1], path, "image", ["embedding"])
+        quantize_products(path, (), path)
 
     write()
     session = open_session(path, "CPUExecutionProvider", 1)

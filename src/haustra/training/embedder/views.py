@@ -11,7 +11,7 @@ from haustra.detection.boxes import areas, intersections
 from haustra.detection.detector import Detector
 from haustra.runtime.embedder import CROP_MARGIN, SIDE_PX
 from haustra.simulation.camera import Camera, Gaze, SimulatedPolyp
-from haustra.training.ivy.data.augment import OUTLINE, degraded
+from haustra.training.ivy.data.augment import OUTLINE, degraded, turn
 from haustra.training.ivy.data.samples import Sample, from_jpeg, to_jpeg
 
 GROUP = 16  # Polyps.
@@ -78,8 +78,8 @@ def _rendered_polyps(random: np.random.Generator) -> Iterator[list[Sample]]:
     for polyp in polyps:
         samples = []
         for _ in range(RENDERED_VIEWS):
-            away_mm, turn, tilt = random.uniform([12, -0.5, 0.25], [36, 0.5, 0.65])
-            rgb = camera.render(Gaze(polyp.arc_mm - away_mm, polyp.angle + turn, tilt))
+            away_mm, roll, tilt = random.uniform([12, -0.5, 0.25], [36, 0.5, 0.65])
+            rgb = camera.render(Gaze(polyp.arc_mm - away_mm, polyp.angle + roll, tilt))
             if len(boxes := detector(rgb)):
                 samples.append(Sample(to_jpeg(rgb), boxes.xyxy[:1] / (rgb.shape[1::-1] * 2)))
         if samples:
@@ -108,8 +108,7 @@ def _moved(source: BoxedImage, random: np.random.Generator) -> np.ndarray:
     """The crop as another frame would give it: turned, bent, boxed differently, or cut by the view's edge."""
     low, high = source.xyxy.reshape(2, 2) * source.rgb.shape[1::-1]
     angle = random.normal(0, 0.35) if random.random() < 0.75 else random.uniform(-np.pi, np.pi)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = turn @ (np.eye(2) + random.normal(0, 0.13, (2, 2)).clip(-0.3, 0.3))
+    linear = turn(angle) @ (np.eye(2) + random.normal(0, 0.13, (2, 2)).clip(-0.3, 0.3))
     half = np.abs(((high - low) / 2 * OUTLINE) @ linear.T).max(axis=0)
     outwards = np.array([[-1], [1]])
     corners = outwards * half * (random.normal(1, 0.14, (2, 2)) + 2 * CROP_MARGIN)

@@ -35,10 +35,6 @@ def flipped(sample: Sample, size: int, random: np.random.Generator) -> Augmented
     return Augmented(rgb, xyxy * size, sample.classes)
 
 
-def like_video(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
-    return photometric(moved(sample, size, random), random)
-
-
 def photometric(picture: Augmented, random: np.random.Generator) -> Augmented:
     return replace(picture, rgb=degraded(_relit(picture.rgb, random), random))
 
