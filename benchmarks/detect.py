@@ -168,11 +168,11 @@ class Bench:
             self.compare(ours, theirs | {"decoding alone": partial(decoding_rate, video)}, 1)
 
     def long(self) -> None:
-        """The most memory in each sixth of one run, with the video."""
+        """The most memory in each sixth of one run."""
         video, resident_mb = recording(self.data, self.work, round(self.options.minutes * 60 * 30)), []
         started = time.perf_counter()
         with psutil.Popen(
-            [*HAUSTRA, "detect", video, "--out", self.out()], stdout=subprocess.DEVNULL
+            [*HAUSTRA, "detect", video, "--out", self.out(), "--no-video"], stdout=subprocess.DEVNULL
         ) as process:
             while process.poll() is None:
                 resident_mb.append(process.memory_info().rss / 2**20)

@@ -13,6 +13,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +28,7 @@ from haustra.console.live import LiveConsole
 from haustra.console.server import listen, serving
 from haustra.video.decode import VideoFile
 from haustra.workflows.demo import Scene
-from haustra.workflows.live import start_procedure
+from haustra.workflows.live import finish_procedure, start_procedure
 
 # A picture is on the screen once the frame after it was set has been drawn.
 NOTE_PAINTS = """window.paints = [];
@@ -48,10 +50,18 @@ def browser() -> Iterator[Page]:
         yield page
 
 
+def out_and_in(scene: Scene) -> Iterator[haustra.Poses]:
+    """The demo's withdrawal, played forwards and backwards without end."""
+    poses = list(scene.poses())
+    step_s = scene.duration_s / len(poses)
+    for number, each in enumerate(cycle(poses + poses[::-1])):
+        yield replace(each, time_s=number * step_s)
+
+
 def rate(video: Path, scratch: Path, seconds: float) -> None:
-    scene = Scene()
+    scene, own = Scene(), psutil.Process()
     procedure = start_procedure(scratch, "run", haustra.Detector(), scene.guide())
-    screen = LiveConsole(*procedure, video_feed(str(video)), lambda live: live.paced(scene.poses()))
+    screen = LiveConsole(*procedure, video_feed(str(video)), lambda live: live.paced(out_and_in(scene)))
     with browser() as page, listen(0) as listener, serving(screen, listener) as address:
         page.goto(address)
         page.wait_for_timeout(3000)
@@ -67,10 +77,16 @@ def rate(video: Path, scratch: Path, seconds: float) -> None:
                 f"{part + 1}/4: {4 * received / seconds:.1f} fps in, {analysed / received:.1%} analysed, "
                 f"boxes p95 {1000 * np.percentile(screen.latencies_s, 95):.1f} ms, "
                 f"painted p95 {np.percentile(lag_ms, 95):.0f} ms at {4 * len(lag_ms) / seconds:.0f} fps, "
-                f"{psutil.Process().memory_info().rss / 2**20:.0f} MB"
+                f"{own.memory_info().rss / 2**20:.0f} MB, "
+                f"the page {max(each.memory_info().rss for each in own.children(True)) / 2**20:.0f} MB, "
+                f"{len(screen.procedure.findings)} findings",
+                flush=True,
             )
+        started = time.perf_counter()
         screen.stop.set()
         thread.join()
+        finish_procedure(screen.recorder)
+        print(f"from the end to the report: {time.perf_counter() - started:.1f} s")
 
 
 def kills(video: Path, scratch: Path, seconds: float) -> None:

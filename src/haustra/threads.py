@@ -9,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SPARE_ITEMS = 4  # They keep the workers busy while the reader pauses over one result.
+SPARE_ITEMS = 8  # They keep the workers busy while the reader pauses over one result.
 FRAMES_AHEAD = 10  # They keep a decoder busy while its reader searches one frame for text.
 
 

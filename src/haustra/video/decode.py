@@ -137,10 +137,7 @@ class VideoFile:
 
     def _timed(self, start_s: float, threads: int | None, wanted: range) -> Iterator[tuple[float, Picture]]:
         with self._open() as (container, stream):
-            stream.cctx.thread_type, stream.cctx.thread_count = (
-                "AUTO",
-                threads or min(cores() + 1, MOST_THREADS),
-            )
+            stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", threads or min(cores(), MOST_THREADS)
             stream.cctx.options = {
                 "max_pixels": str(limits.PIXELS.most),
                 "skip_loop_filter": "noref" if stream.cctx.height >= SHRUNK_FROM_PX else "default",
