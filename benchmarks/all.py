@@ -28,7 +28,7 @@ BENCHMARKS = {
     "archive": "{python} archive.py {data} {work}",
     **{f"live-{part}": f"{{python}} live.py {part} {{data}} {{work}}" for part in ("rate", "kills", "demo")},
     "review": "{python} review.py {data} {work}",
-    "live-hour": "{python} live.py rate {data} {work} --seconds 3600",
+    "live-hour": "{python} live.py rate {data} {work} --seconds 3600 --fps 30",
     **{
         f"training-{part}": f"{{python}} training.py {part} {{data}} {{work}} --peer {{peer}}"
         for part in ("speed", "tuning", "centre", "trial", "paper")

@@ -1,6 +1,6 @@
-"""The console on 1080p at 60 fps, with navigation, recording and a real browser; kills; the demo.
+"""The console on 1080p, with navigation, recording and a real browser; kills; the demo.
 
-python benchmarks/live.py {rate,kills,demo} DATA WORK [--seconds 40]
+python benchmarks/live.py {rate,kills,demo} DATA WORK [--seconds 40] [--fps 60]
 """
 
 import argparse
@@ -123,8 +123,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--fps", type=int, default=60)
     options = parser.parse_args()
-    video = recording(options.data, options.work, int(60 * (options.seconds + 10)), 60)
+    video = recording(options.data, options.work, int(options.fps * (options.seconds + 10)), options.fps)
     with tempfile.TemporaryDirectory() as scratch:
         parts[options.part](video, Path(scratch), options.seconds)
 
