@@ -2,7 +2,7 @@
 
 python benchmarks/detect.py DATA WORK [PART...] [--peer ../peer/bin/python] [--rounds N] [--model FILE]
 
-The parts are plain, video, yolo, stills and latency, which run by default; and codecs and long.
+The parts are plain, strides, video, yolo, stills and latency, which run by default; and codecs and long.
 Our start-up counts, and the peer's does not, so the peer gets a shorter loop of the same video.
 """
 
@@ -24,9 +24,9 @@ from workload import HAUSTRA, PEER, frames_in, recording, run, screens
 
 import haustra
 from haustra.labels.read import read_labels
+from haustra.simulation.clip import write_synthetic_clip
 
 STRIDES = (3, 6)
-CLEAR_SCORE = 0.6  # A finding near the threshold comes and goes with any change of the frames.
 STILLS = 800
 OWN_LOOP = """import sys, haustra
 pipeline = haustra.Pipeline()
@@ -97,19 +97,22 @@ class Bench:
         for size in ((640, 384), (320, 192)):
             theirs |= self.peer("YOLO26n at {} x {}".format(*size), self.short_video, *size)
         self.compare(ours, theirs, 2)
-        for stride in STRIDES:
-            every, some = (
-                haustra.Summary.read(self.out("--no-video", *more) / video.stem).findings
-                for more in ((), ("--stride", stride))
+
+    def strides(self) -> None:
+        """Whether a stride finds the same, on clips that are not looped; and what it must still decode."""
+        clips = sorted((self.data / "video/clips").glob("*.mp4"))
+        write_synthetic_clip(synthetic := self.scratch / "synthetic.mp4")
+        for clip in (*clips, synthetic):
+            every, *strided = (
+                haustra.detect(clip, self.out(stride), images=False, stride=stride)[0].findings
+                for stride in (1, *STRIDES)
             )
-            seen = [any(overlap(each, other) for other in some) for each in every]
-            clear = [
-                is_seen for each, is_seen in zip(every, seen, strict=True) if each.confidence >= CLEAR_SCORE
-            ]
-            print(
-                f"--stride {stride} has {len(some)} findings. They cover {sum(seen)} of the usual "
-                f"{len(every)}, and {sum(clear)} of the {len(clear)} with a score from {CLEAR_SCORE}"
-            )
+            print(f"{clip.name}: findings with scores {[round(each.confidence, 2) for each in every]}")
+            for stride, some in zip(STRIDES, strided, strict=True):
+                seen = sum(any(overlap(each, other) for other in some) for each in every)
+                print(f"    --stride {stride} has {len(some)}, which cover {seen} of those")
+        skipping, whole = (decoding_rate(self.long_video, skip) for skip in ("NONREF", "DEFAULT"))
+        print(f"decoding only the frames that others refer to: {skipping / whole:.2f}x decoding all")
 
     def video(self) -> None:
         ours = {"detect with the video": partial(self.detect, self.long_video, frames_in(self.long_video))}
@@ -168,31 +171,31 @@ class Bench:
             self.compare(ours, theirs | {"decoding alone": partial(decoding_rate, video)}, 1)
 
     def long(self) -> None:
-        """The most memory in each sixth of one run."""
-        video, resident_mb = recording(self.data, self.work, round(self.options.minutes * 60 * 30)), []
-        started = time.perf_counter()
-        with psutil.Popen(
-            [*HAUSTRA, "detect", video, "--out", self.out(), "--no-video"], stdout=subprocess.DEVNULL
-        ) as process:
+        """The most memory, and the processor time, for each sixth of one file."""
+        video, samples = recording(self.data, self.work, round(self.options.minutes * 60 * 30)), []
+        with psutil.Popen([*HAUSTRA, "detect", video, "--out", self.out(), "--no-video"]) as process:
             while process.poll() is None:
-                resident_mb.append(process.memory_info().rss / 2**20)
+                used = sum(process.cpu_times()[:2]), process.memory_info().rss / 2**20
+                samples.append((process.io_counters().read_chars, *used))
                 time.sleep(1)
         if process.returncode:
             sys.exit("detect failed")
-        rate = frames_in(video) / (time.perf_counter() - started)
-        print(f"{self.options.minutes:g} minutes: {rate:.0f} a second")
-        print("MB, by sixths:", *(f"{part.max():.0f}" for part in np.array_split(resident_mb, 6)))
+        read, cpu_s, resident_mb = np.transpose(samples)
+        for part in np.split(np.arange(len(read)), read.searchsorted(read[-1] * np.arange(1, 6) / 6)):
+            cost_ms = 6000 * np.ptp(cpu_s[part]) / frames_in(video)
+            print(f"a sixth: {resident_mb[part].max():.0f} MB, {cost_ms:.1f} ms of CPU a frame")
 
 
 def overlap(one: haustra.Finding, other: haustra.Finding) -> bool:
     return any(a <= d and c <= b for a, b in one.appearances for c, d in other.appearances)
 
 
-def decoding_rate(video: Path) -> float:
+def decoding_rate(video: Path, skip: str = "DEFAULT") -> float:
     started = time.perf_counter()
     with av.open(str(video)) as file:
-        file.streams.video[0].cctx.thread_type = "AUTO"
-        return sum(1 for _ in file.decode(video=0)) / (time.perf_counter() - started)
+        file.streams.video[0].cctx.thread_type, file.streams.video[0].cctx.skip_frame = "AUTO", skip
+        frames = sum(1 for _ in file.decode(video=0))
+    return (frames if skip == "DEFAULT" else frames_in(video)) / (time.perf_counter() - started)
 
 
 def recode(video: Path, path: Path, codec: str, layout: str, options: dict[str, str]) -> Path:
@@ -207,7 +210,7 @@ def recode(video: Path, path: Path, codec: str, layout: str, options: dict[str, 
 
 
 def main() -> None:
-    usual = ["plain", "video", "yolo", "stills", "latency"]
+    usual = ["plain", "strides", "video", "yolo", "stills", "latency"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
