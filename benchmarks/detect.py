@@ -8,7 +8,6 @@ Our start-up counts, and the peer's does not, so the peer gets a shorter loop of
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 import time

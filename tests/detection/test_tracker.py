@@ -139,6 +139,13 @@ def test_a_faint_likeness_counts_only_between_the_views_next_to_a_gap(faintly_al
     assert len(tracker.findings) == count
 
 
+@pytest.mark.parametrize(("back_s", "score", "count"), [(10.5, 0.55, 2), (10.5, 0.9, 1), (4, 0.55, 1)])
+def test_after_a_long_gap_two_dim_views_do_not_make_two_polyps_one(back_s, score, count):
+    first = [(0, 1, 100, 0.9, 0), (1, 2, 100, score, 1)]
+    second = [(back_s, back_s + 0.7, 100, 0.55, 1), (back_s + 0.7, back_s + 1.4, 100, 0.9, 2)]
+    assert len(findings(first + second, 25)) == count
+
+
 def test_two_that_were_in_view_together_are_not_joined_through_a_third():
     spans = [(0, 2, 100, 0.6, 0), (1, 3, 800, 0.6, 0), *CAME_BACK_POORLY[1:]]
     assert sorted(len(finding.appearances) for finding in findings(spans, 25)) == [1, 2]

@@ -16,6 +16,9 @@ from haustra.video.picture import Region
 GAPS_S, SIMILARITIES = (3.0, 8.0, 40.0), (0.28, 0.4, 0.52)
 REVIEWED_SIMILARITY = 0.45  # The least for a finding with a verdict, which must not pass to another polyp.
 FURTHER_S, DISCOUNTS = (0.7, 1.7), (0.0, 0.13)  # For views that lie further apart than the nearest two.
+# Polyps that fade into the distance all look alike. So over a long gap, one of two views must be clear:
+# it has this fraction of its finding's best score.
+LONG_GAP_S, CLEAR_FRACTION = 8.0, 0.75
 CUT_LEVELS = 15  # The mean change in a box, of 255.
 VIEW_EVERY_S, VIEW_EVERY_FRACTION = 0.15, 0.1  # Of the time in view so far, once that is longer.
 MOST_VIEWS = 32
@@ -41,6 +44,7 @@ class _View(NamedTuple):
     polyp: np.ndarray
     wall: np.ndarray
     time_s: float
+    score: float
 
 
 # Several trackers may read one result, as when `evaluate` tries several thresholds.
@@ -101,7 +105,8 @@ class Appearance:
         if not (hit := self._latest):
             return
         wall = self._views[-1].wall if self._count % VIEWS_A_WALL else embed_wall(hit)
-        self._views.append(_View(embed_polyp(hit), wall, hit.result.frame.time_s))
+        time_s, score = hit.result.frame.time_s, hit.result.boxes.scores[hit.box]
+        self._views.append(_View(embed_polyp(hit), wall, time_s, score))
         self._latest, self._count = None, self._count + 1
         if len(self._views) > MOST_VIEWS:
             polyps = np.array([view.polyp for view in self._views])
@@ -112,25 +117,29 @@ class Appearance:
 
     def similarity(self, hits: Sequence[Hit]) -> float:
         """Of the most alike pair of a view and a hit."""
-        polyps, walls, times_s = self._arrays()
+        polyps, walls, times_s, is_clear = self._arrays()
         new, new_s = np.array([embed_polyp(hit) for hit in hits]), [hit.result.frame.time_s for hit in hits]
-        return _best(_similarities(polyps, walls, new), np.subtract.outer(times_s, new_s))
+        return _best(_similarities(polyps, walls, new), np.subtract.outer(times_s, new_s), is_clear[:, None])
 
     def similarity_to(self, other: "Appearance") -> float:
         """Of the most alike pair of views."""
-        (ours, our_walls, our_s), (theirs, their_walls, their_s) = self._arrays(), other._arrays()
+        ours, our_walls, our_s, our_clear = self._arrays()
+        theirs, their_walls, their_s, their_clear = other._arrays()
         both_ways = _similarities(ours, our_walls, theirs) + _similarities(theirs, their_walls, ours).T
-        return _best(both_ways / 2, np.subtract.outer(our_s, their_s))
+        return _best(both_ways / 2, np.subtract.outer(our_s, their_s), our_clear[:, None] | their_clear)
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
+        """Of each view: its two embeddings, its time, and whether it is clear."""
         self.keep_latest()
-        return tuple(map(np.array, zip(*self._views, strict=True)))
+        *arrays, scores = map(np.array, zip(*self._views, strict=True))
+        return *arrays, scores >= CLEAR_FRACTION * scores.max()
 
 
-def _best(similarities: np.ndarray, apart_s: np.ndarray) -> float:
+def _best(similarities: np.ndarray, apart_s: np.ndarray, is_clear: np.ndarray) -> float:
     """Among many pairs of views some are alike by chance, so only those next to the gap count in full."""
-    further_s = np.abs(apart_s) - np.abs(apart_s).min()
-    return float((similarities - np.interp(further_s, FURTHER_S, DISCOUNTS)).max())
+    gap_s = np.abs(apart_s).min()
+    discounted = similarities - np.interp(np.abs(apart_s) - gap_s, FURTHER_S, DISCOUNTS)
+    return float(discounted.max(initial=-1, where=is_clear | (gap_s < LONG_GAP_S)))
 
 
 def _similarities(own: np.ndarray, walls: np.ndarray, new: np.ndarray) -> np.ndarray:
