@@ -51,8 +51,8 @@ class Recipe:
     to_int8: Callable[[Path, Sequence[np.ndarray], Path], None] | None
     most_rounds: int = 12
     """A round starts by mining the clear frames, and ends with a point on the curves."""
-    mixup: Mixup | None = MIXUP
-    gamma: float = GAMMA
+    mixup: Mixup | None = None
+    gamma: float = 0.0
     """TCR's weight."""
     distractors: bool = False
     mosaic_fraction: float = 0.0
@@ -95,6 +95,7 @@ DEFAULT = Recipe(
     schedule=lambda done: min(done / 0.03, 0.51 + 0.49 * math.cos(math.pi * done)),
     average_over=0.08,
     to_int8=quantize_convolutions,
+    gamma=0.5,  # Chosen on validation, where MixupDet added nothing to it: see docs/results.md.
 )
 
 LARGE = replace(
@@ -113,7 +114,6 @@ LARGE = replace(
     backbone_pace=0.06,
     to_int8=quantize_products,
     most_rounds=4,
-    mixup=None,
     gamma=0.0,
 )
 
@@ -147,6 +147,8 @@ PAPER = Recipe(
     schedule=_paper_schedule,
     average_over=0.0,
     to_int8=None,
+    mixup=MIXUP,
+    gamma=GAMMA,
 )
 
 
