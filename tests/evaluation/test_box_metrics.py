@@ -63,8 +63,13 @@ def test_candidates_that_agree_merge_and_a_nested_rival_never_leads():
     assert distinct(xyxy, np.zeros((4, 1)), 0.3).xyxy.shape == (0, 4)
 
 
-@pytest.mark.parametrize(("alarms", "expected"), [(0, 0.4), (1, 0.4), (2, 0.8)])
+@pytest.mark.parametrize(("alarms", "expected"), [(0, 0.4), (1, 0.4), (2, 0.7)])
 def test_the_operating_point_leaves_19_clear_frames_in_20_without_a_box(alarms, expected):
     polyps = [found(BOX, [0.8])] * 10 + [found(BOX, [0.4])] * 10
     clear = [found(BOX, [0.6])] * alarms + [NOTHING] * (20 - alarms)
     assert Matches.of([BOX] * 20 + [NO_BOX] * 20, polyps + clear).operating_point() == expected
+
+
+def test_the_operating_point_leaves_the_weakest_polyp_a_margin():
+    boxes = [found(BOX, [0.9]), found(BOX, [0.6]), found(BOX, [0.2])]
+    assert Matches.of([BOX, BOX, NO_BOX], boxes).operating_point() == pytest.approx(0.4)

@@ -130,9 +130,12 @@ class Matches:
         """`best_threshold`, raised if need be to leave 95% of the polyp-free images without a box.
 
         Most of a procedure is polyp-free, so F1 on a test set understates what false boxes cost.
+        It lies halfway to the next lower score, or the weakest polyps of a small set would sit on its edge.
         """
         quiet = self._lowest_threshold(TOLERATED_FALSE_RATE)
-        return max(self.best_threshold(), quiet if np.isfinite(quiet) else 0.0)
+        score = max(self.best_threshold(), quiet if np.isfinite(quiet) else 0.0)
+        lower = self.scores[self.scores < score]
+        return float(score + lower[0]) / 2 if len(lower) and self.hits.any() else score
 
     def best_threshold(self) -> float:
         """The score with the best F1 at IoU 0.5; a half if no box is right."""
