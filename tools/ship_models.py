@@ -1,7 +1,6 @@
-"""Make the shipped pair of networks: python tools/ship_models.py VALIDATION_LABELS SMALL LARGE...
+"""Make a small and a large model the shipped pair: python tools/ship_models.py SMALL LARGE VALIDATION_LABELS
 
-The large models are stages of one training. The mean of their weights ships in int8, and cannot be trained
-further. The threshold is chosen for the pair.
+The large one ships in int8, without its trainable weights. The threshold is chosen for the two.
 """
 
 import shutil
@@ -10,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from haustra.detection.second_look import SecondLook
 from haustra.labels.read import read_labels
@@ -23,15 +21,11 @@ from haustra.training.ivy.networks.weights import inherit
 from haustra.training.ivy.recipes import DEFAULT, LARGE
 
 
-def main(labels: Path, small_path: Path, *large_paths: Path) -> None:
-    small, stages = Model(small_path), [Model(path) for path in large_paths]
-    names, large = small.info.class_names, stages[-1]
-    network = LARGE.network(len(names), False)
-    states = [inherit(LARGE.network(len(names), False), stage, names).state_dict() for stage in stages]
-    network.load_state_dict(
-        {name: torch.stack([state[name] for state in states]).float().mean(dim=0) for name in states[0]}
-    )
-    export_graph(network, np.zeros((large.info.size_px, large.info.size_px, 3), np.uint8), SECOND_LOOK)
+def main(small_path: Path, large_path: Path, labels: Path) -> None:
+    small, large = Model(small_path), Model(large_path)
+    names = small.info.class_names
+    blank = np.zeros((large.info.size_px, large.info.size_px, 3), np.uint8)
+    export_graph(inherit(LARGE.network(len(names), False), large, names), blank, SECOND_LOOK)
     quantize_products(SECOND_LOOK, [], SECOND_LOOK)
     describe(SECOND_LOOK, large.info, None)
 
