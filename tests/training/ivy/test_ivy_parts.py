@@ -14,7 +14,7 @@ from haustra.errors import HaustraError
 from haustra.labels.footage import Interval
 from haustra.training.ivy import loop
 from haustra.training.ivy.data import clips
-from haustra.training.ivy.data.augment import Augmented, flipped, moved, photometric, tiled
+from haustra.training.ivy.data.augment import Augmented, flipped, moved, photometric
 from haustra.training.ivy.data.batches import Batches
 from haustra.training.ivy.data.distractors import covered, litter
 from haustra.training.ivy.data.instruments import insert, read_instruments
@@ -235,12 +235,3 @@ def test_long_video_is_sampled_in_bursts_and_only_clear_time_gives_clear_frames(
     assert 5 <= len(frames) <= 10
     assert min(map(brightness, frames)) > 120
     assert len(triplets) == 15
-
-
-def test_a_mosaic_keeps_each_tiles_hints_on_it():
-    tiles = [
-        Augmented(np.full((32, 32, 3), n, np.uint8), np.zeros((0, 4)), np.zeros(0), np.full((2, 2, 1), n))
-        for n in range(4)
-    ]
-    mosaic = tiled(tiles)
-    assert np.array_equal(mosaic.hints, mosaic.rgb[::16, ::16, :1])

@@ -18,7 +18,6 @@ from haustra.training.ivy.networks.small import SmallDetector
 
 MIXUP = Discrete(c=0.5, p=0.2)  # The paper's best, and its γ (Table 1).
 GAMMA = 0.01
-MOSAIC_FRACTION = 0.15
 TUNING_RATE = 0.25  # A higher one makes a model forget other hospitals.
 
 
@@ -63,7 +62,6 @@ class Recipe:
             self,
             epochs=self.tuning_epochs,
             distractors=self.like_video,
-            mosaic_fraction=MOSAIC_FRACTION * self.like_video,
             learning_rate=self.learning_rate * TUNING_RATE,
             early_size_px=self.size_px,
         )
@@ -105,7 +103,7 @@ LARGE = replace(
     size_px=224,
     early_size_px=168,
     distractors=True,
-    mosaic_fraction=MOSAIC_FRACTION,
+    mosaic_fraction=0.15,
     stills_per_step=8,
     clear_per_step=2,
     epochs=8,

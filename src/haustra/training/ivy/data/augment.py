@@ -79,18 +79,11 @@ def moved(sample: Sample, size: int, random: np.random.Generator) -> Augmented:
 
 
 def tiled(four: Sequence[Augmented]) -> Augmented:
-    """A mosaic, in reading order."""
-
-    def joined(tiles: Sequence[np.ndarray]) -> np.ndarray:
-        return np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
-
-    side, hints = len(four[0].rgb), [tile.hints for tile in four if tile.hints is not None]
-    return Augmented(
-        joined([tile.rgb for tile in four]),
-        np.vstack([tile.xyxy + side * np.tile([at % 2, at // 2], 2) for at, tile in enumerate(four)]),
-        np.concatenate([tile.classes for tile in four]),
-        joined(hints) if hints else None,
-    )
+    """A mosaic, in reading order. It has no hints: only the large recipe, which has no teacher, makes one."""
+    side = len(four[0].rgb)
+    rows = [np.hstack([picture.rgb for picture in pair]) for pair in (four[:2], four[2:])]
+    xyxy = [picture.xyxy + side * np.tile([place % 2, place // 2], 2) for place, picture in enumerate(four)]
+    return Augmented(np.vstack(rows), np.vstack(xyxy), np.concatenate([picture.classes for picture in four]))
 
 
 def smooth_noise(like: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:
