@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import haustra
 from haustra.detection.boxes import Detections
-from haustra.detection.second_look import LOOKS_A_SECOND, LOOKS_IN_HAND, Opinions, SecondLook, first_look
+from haustra.detection.second_look import LOOKS_A_SECOND, LOOKS_IN_HAND, Opinions, SecondLook
 from haustra.video.picture import WHOLE, Frame
 
 POLYP, FOLD = np.array([0.1, 0.1, 0.3, 0.3]), np.array([0.6, 0.5, 0.9, 0.7])
@@ -102,17 +102,3 @@ def test_without_the_second_look_the_boxes_differ_and_are_not_taken_as_done(tmp_
     assert abs(scores[0] - scores[1]) > 0.005
     with pytest.raises(haustra.HaustraError, match="only to a model file"):
         haustra.Detector(lambda rgb: [], second_look=False)
-
-
-@pytest.mark.parametrize(("peak", "mean"), [(0.1, 0.1), (0.4, 0.3), (0.9, 0.9)])
-def test_in_doubt_a_second_view_is_turned_back_and_averaged(peak, mean):
-    def run(rgb):
-        """Each of 4 x 4 cells boxes its own right half, and scores its brightness; by half if it is low."""
-        cells = np.array([(x + 0.5, y, x + 1, y + 1) for y in range(4) for x in range(4)]) / 4
-        return cells, (rgb[..., 0] / 100 * [[1], [1], [0.5], [0.5]]).reshape(16, 1)
-
-    rgb = np.zeros((4, 4, 3), np.uint8)
-    rgb[0, 1] = 100 * peak
-    found = first_look(run, rgb)
-    assert found.scores == pytest.approx([mean])
-    assert 4 * found.xyxy[0] == pytest.approx([1.5, 0, 2, 1] if peak == mean else [1.25, 0, 1.75, 1])

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from haustra.detection.boxes import NOTHING, Detections, distinct
-from haustra.detection.second_look import Opinions, SecondLook, first_look
+from haustra.detection.second_look import Opinions, SecondLook, candidates
 from haustra.errors import HaustraError
 from haustra.runtime.model import Model
 from haustra.runtime.session import OnnxFile
@@ -19,8 +18,6 @@ from haustra.video.picture import Frame, Region, in_pixels
 MOST_WORKERS = 4  # Enough for over 1,000 frames a second, which no decoder of HD video gives.
 MOST_SLOW_WORKERS = 8  # For a larger network. Each holds an image's features in memory.
 USUAL_THRESHOLD = 0.5  # For a detector that states none.
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -48,38 +45,32 @@ def from_file(file: OnnxFile, second_look: bool = True) -> Backend:
             _on_crop(yolo, yolo.scaled_size), yolo.class_names, yolo.threshold, file.digest, slow_workers
         )
     model = Model(file)
-    info, size = model.info, (model.info.size_px,) * 2
+    info = model.info
+    last: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
     workers = min(cores(), MOST_WORKERS) if info.recipe == "default" else slow_workers
-    if info.second_look and second_look:
-        look, first = SecondLook(file.device), _once_a_picture(partial(first_look, model.run))
-        return Backend(
-            lambda frame, region, _: first(frame.picture.view(region, size)),
-            info.class_names,
-            info.threshold,
-            digest(file.digest, look.model.digest),
-            workers,
-            lambda frame, region, *rest: _in_pixels(look(frame, region, *rest), frame, region),
-        )
-    run = _once_a_picture(model.run)
 
-    def find(frame: Frame, region: Region, min_score: float) -> Detections:
-        return _in_pixels(distinct(*run(frame.picture.view(region, size)), min_score), frame, region)
-
-    return Backend(find, info.class_names, info.threshold, file.digest, workers)
-
-
-def _once_a_picture(run: Callable[[np.ndarray], Answer]) -> Callable[[np.ndarray], Answer]:
-    """A frozen image repeats its frame, and so does a recorder that is faster than the camera."""
-    last: tuple[bytes, Answer] | None = None
-
-    def remembered(rgb: np.ndarray) -> Answer:
+    def run(frame: Frame, region: Region) -> tuple[np.ndarray, np.ndarray]:
         nonlocal last
-        pixels, known = rgb.tobytes(), last
+        rgb, known = frame.picture.view(region, (info.size_px,) * 2), last
+        pixels = rgb.tobytes()
+        # A frozen image repeats its frame, and so does a recorder that is faster than the camera.
         if not known or known[0] != pixels:
-            last = known = pixels, run(rgb)
+            last = known = pixels, model.run(rgb)
         return known[1]
 
-    return remembered
+    def find(frame: Frame, region: Region, min_score: float) -> Detections:
+        return _in_pixels(distinct(*run(frame, region), min_score), frame, region)
+
+    alone = Backend(find, info.class_names, info.threshold, file.digest, workers)
+    if not (info.second_look and second_look):
+        return alone
+    look = SecondLook(file.device)
+    return replace(
+        alone,
+        find=lambda frame, region, _: candidates(*run(frame, region)),
+        settle=lambda frame, region, *rest: _in_pixels(look(frame, region, *rest), frame, region),
+        digest=digest(file.digest, look.model.digest),
+    )
 
 
 def _in_pixels(boxes: Detections, frame: Frame, region: Region) -> Detections:

@@ -6,7 +6,7 @@ import numpy as np
 
 LOWEST_SCORE = 0.01  # Boxes under this change no figure.
 MOST_BOXES = 20
-SAME_BOX_IOU = 0.5
+SAME_BOX_IOU = 0.6
 # A box that overlaps a better one this much, or is nested with it, is another guess at the same polyp's
 # extent. It is sometimes the right one, so it stays, with a lower score.
 RIVAL_IOU, NESTED_FRACTION, RIVAL_FRACTION = 0.3, 0.8, 0.75

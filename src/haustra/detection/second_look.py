@@ -5,16 +5,15 @@ every frame. In video, its opinion of a box moves with that box until the next l
 """
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from haustra.detection.boxes import (
     LOWEST_SCORE,
     NOTHING,
     RIVAL_IOU,
+    SAME_BOX_IOU,
     Detections,
     distinct,
     ious,
@@ -24,8 +23,7 @@ from haustra.runtime.model import SECOND_LOOK, Model
 from haustra.video.picture import Frame, Region
 
 MOST_CANDIDATES = 60
-WORTH_A_LOOK, SURE = 0.25, 0.7
-FULL_SUPPORT_IOU = 0.6
+WORTH_A_LOOK = 0.25
 LEAST_SUPPORT = 0.05  # So that a box which only one network sees is weakened, and not lost.
 LOOKS_A_SECOND = 1  # At most, over time. This bounds the cost.
 LOOKS_IN_HAND = 5  # At most so many are saved up.
@@ -53,7 +51,7 @@ class SecondLook:
     def __call__(
         self, frame: Frame, region: Region, first: Detections, min_score: float, opinions: Opinions
     ) -> Detections:
-        """From the `first_look`'s candidates to boxes, both as fractions of `region`."""
+        """From the small network's `candidates` to boxes, both as fractions of `region`."""
         since_s = abs(frame.time_s - opinions.looked_s)
         opinions.boxes = _followed(opinions.boxes if since_s < 2 * OPINION_LASTS_S else NOTHING, first)
         scores, known = first.scores, np.zeros(len(first), bool)
@@ -77,7 +75,7 @@ class SecondLook:
         self, frame: Frame, region: Region, first: Detections, min_score: float
     ) -> tuple[Detections, Detections]:
         """Both networks' boxes, pooled; and those to follow, with the large network's scores."""
-        second = _candidates(*self.model.run(frame.picture.view(region, (self.model.info.size_px,) * 2)))
+        second = candidates(*self.model.run(frame.picture.view(region, (self.model.info.size_px,) * 2)))
         overlaps = ious(first.xyxy, second.xyxy)
         scores = np.append(
             _agreed(first.scores, _support(overlaps, second)),
@@ -91,17 +89,7 @@ class SecondLook:
         return boxes[boxes.scores >= min_score], opinions
 
 
-def first_look(run: Callable[[np.ndarray], Sequence[np.ndarray]], rgb: np.ndarray) -> Detections:
-    """The small network's candidates. In doubt, they are the mean of two views, one of them upside down."""
-    xyxy, scores = run(rgb)
-    if WORTH_A_LOOK <= scores.max() < SURE:
-        # A half turn reverses the order of the cells, and swaps each box's corners.
-        turned_xyxy, turned_scores = (each[::-1] for each in run(cv2.rotate(rgb, cv2.ROTATE_180)))
-        xyxy, scores = (xyxy + 1 - np.roll(turned_xyxy, 2, axis=1)) / 2, (scores + turned_scores) / 2
-    return _candidates(xyxy, scores)
-
-
-def _candidates(xyxy: np.ndarray, class_scores: np.ndarray) -> Detections:
+def candidates(xyxy: np.ndarray, class_scores: np.ndarray) -> Detections:
     """A network's best cells, before suppression."""
     scores = class_scores.max(axis=1)
     best = np.flatnonzero(scores >= LOWEST_SCORE)
@@ -119,7 +107,7 @@ def _followed(earlier: Detections, first: Detections) -> Detections:
 
 def _support(overlaps: np.ndarray, others: Detections) -> np.ndarray:
     """For each box, the best score of a box like it. `overlaps` has a row of IoUs for each."""
-    return (np.square(np.minimum(overlaps / FULL_SUPPORT_IOU, 1)) * others.scores).max(axis=1, initial=0)
+    return (np.square(np.minimum(overlaps / SAME_BOX_IOU, 1)) * others.scores).max(axis=1, initial=0)
 
 
 def _agreed(scores: np.ndarray, support: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from haustra.detection.boxes import LOWEST_SCORE, Detections, distinct
-from haustra.detection.second_look import Opinions, SecondLook, first_look
+from haustra.detection.second_look import Opinions, SecondLook, candidates
 from haustra.evaluation.matching import Matches
 from haustra.evaluation.metrics import BoxMetrics
 from haustra.progress import log
@@ -35,12 +35,11 @@ def validate(
     """`predict` gives a picture's candidate boxes and their scores."""
 
     def found(sample: Sample) -> Detections:
-        rgb = resized(sample, size_px)
+        xyxy, scores = predict(resized(sample, size_px))
         if not look:
-            xyxy, scores = predict(rgb)
             return distinct(xyxy, scores, LOWEST_SCORE)
         frame = Frame(0, 0.0, from_jpeg(sample.jpeg))
-        return look(frame, WHOLE, first_look(predict, rgb), LOWEST_SCORE, Opinions())
+        return look(frame, WHOLE, candidates(xyxy, scores), LOWEST_SCORE, Opinions())
 
     return Matches.of([sample.xyxy for sample in samples], list(map(found, samples)))
 
