@@ -235,3 +235,12 @@ def test_long_video_is_sampled_in_bursts_and_only_clear_time_gives_clear_frames(
     assert 5 <= len(frames) <= 10
     assert min(map(brightness, frames)) > 120
     assert len(triplets) == 15
+
+
+@pytest.mark.parametrize(("mixup", "grey"), [("none", 255), ("discrete:0.2:1", 204)])
+def test_mixup_det_blends_a_clear_frame_into_each_still_and_keeps_its_box(mixup, grey):
+    data = TrainingSamples([white_square(0, 0, 320)], [Sample(white_square(0, 0, 0).jpeg)], [])
+    recipe = replace(PAPER, early_size_px=64, mixup=parse_mixup(mixup))
+    batch = Batches(data, recipe, 10, 0).draw(0, np.zeros(1))
+    assert batch.pictures.unique().tolist() == [grey]
+    assert [target.xyxy.tolist() for target in batch.targets] == [[[0, 0, 64, 64]]] * recipe.stills_per_step
