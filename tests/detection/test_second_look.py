@@ -21,6 +21,7 @@ class Watching:
     def __init__(self):
         self.look, self.opinions, self.looked_s = SecondLook.__new__(SecondLook), Opinions(), []
         self.look.model = SimpleNamespace(info=SimpleNamespace(size_px=8), run=self.run)
+        self.look.threshold = 0.377
 
     def run(self, rgb):
         self.looked_s.append(self.time_s)
@@ -48,7 +49,7 @@ def test_an_opinion_moves_with_its_box_and_a_new_box_gets_a_look_at_once():
     assert video.looked_s == [0, 0.05]
 
 
-@pytest.mark.parametrize(("score", "looks"), [(0.8, 5), (0.3, 2)])
+@pytest.mark.parametrize(("score", "looks"), [(0.8, 5), (0.38, 5), (0.3, 2)])
 def test_most_looks_are_kept_for_strong_new_boxes_and_with_none_left_a_box_keeps_its_score(score, looks):
     video = Watching()
     places = [np.array([0.12, 0, 0.12, 0]) * frame + [0, 0.7, 0.1, 0.8] for frame in range(7)]

@@ -64,7 +64,7 @@ def from_file(file: OnnxFile, second_look: bool = True) -> Backend:
     alone = Backend(find, info.class_names, info.threshold, file.digest, workers)
     if not (info.second_look and second_look):
         return alone
-    look = SecondLook(file.device)
+    look = SecondLook(file.device, info.threshold)
     return replace(
         alone,
         find=lambda frame, region, _: candidates(*run(frame, region)),

@@ -27,7 +27,7 @@ WORTH_A_LOOK = 0.25
 LEAST_SUPPORT = 0.05  # So that a box which only one network sees is weakened, and not lost.
 LOOKS_A_SECOND = 1  # At most, over time. This bounds the cost.
 LOOKS_IN_HAND = 5  # At most so many are saved up.
-LOOKS_IN_RESERVE, URGENT = 3, 0.4  # These are kept for a new box that is strong enough to make a finding.
+LOOKS_IN_RESERVE = 3  # These are kept for a new box that is strong enough to make a finding.
 OPINION_LASTS_S = 1.5
 FOLLOWED_IOU = 0.4  # Between one frame's box and the next one's.
 FOLLOWED_SCORE = 0.1
@@ -45,8 +45,9 @@ class Opinions:
 
 
 class SecondLook:
-    def __init__(self, device: str = "cpu") -> None:
-        self.model = Model(SECOND_LOOK, device)
+    def __init__(self, device: str = "cpu", threshold: float = WORTH_A_LOOK) -> None:
+        """`threshold` is the pair's operating point."""
+        self.model, self.threshold = Model(SECOND_LOOK, device), threshold
 
     def __call__(
         self, frame: Frame, region: Region, first: Detections, min_score: float, opinions: Opinions
@@ -61,7 +62,7 @@ class SecondLook:
             scores = np.where(known, _agreed(scores, _support(overlaps, opinions.boxes)), scores)
         in_hand = min(opinions.in_hand + LOOKS_A_SECOND * since_s, LOOKS_IN_HAND)
         unchecked = first.scores[~known | (since_s >= OPINION_LASTS_S)].max(initial=0)
-        is_urgent = in_hand >= 1 and first.scores[~known].max(initial=0) >= URGENT
+        is_urgent = in_hand >= 1 and first.scores[~known].max(initial=0) >= self.threshold
         if is_urgent or (in_hand >= 1 + LOOKS_IN_RESERVE and unchecked >= WORTH_A_LOOK):
             opinions.looked_s, opinions.in_hand = frame.time_s, in_hand - 1
             boxes, opinions.boxes = self._look(frame, region, first, min_score)
