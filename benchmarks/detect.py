@@ -103,7 +103,7 @@ class Bench:
         write_synthetic_clip(synthetic := self.scratch / "synthetic.mp4")
         for clip in (*clips, synthetic):
             every, *strided = (
-                haustra.detect(clip, self.out(stride), images=False, stride=stride)[0].findings
+                haustra.detect(clip, self.out(stride), images=False, stride=stride)[0].summary.findings
                 for stride in (1, *STRIDES)
             )
             print(f"{clip.name}: findings with scores {[round(each.confidence, 2) for each in every]}")

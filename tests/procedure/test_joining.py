@@ -86,3 +86,11 @@ def test_the_tables_and_the_report_list_it_once(views, tmp_path):
 def test_a_finding_that_a_person_has_written_on_stays(views, tmp_path, edit):
     _, record = recorded(tmp_path, views, live=True, edit=edit)
     assert [each.note for each in record.procedure.reviewed()] == ["", "", "flat"]
+
+
+def test_without_images_a_later_and_better_duplicate_is_joined_too(views, tmp_path):
+    video = write_video(tmp_path / "case.mp4", views, times_ms=range(0, 100 * len(views), 100))
+    (result,) = haustra.detect(video, tmp_path / "out", model=scoring([28]), images=False)
+    assert not result.error
+    assert [each.best_frame for each in result.findings] == [28, 13]
+    assert not list(result.folder.rglob("*.jpg"))

@@ -44,11 +44,11 @@ class FindingWriter:
         self._unsaved.add(finding_id)
 
     def join(self, finding_id: int, ids: tuple[int, ...]) -> None:
-        """Make stored findings part of another. It takes the best image, and theirs are removed."""
+        """Make stored findings part of another. It takes the best image, if there is one; theirs go."""
         self.update(finding := joined([self._latest[each] for each in (finding_id, *ids)]))
         for each in ids:
-            if self._latest.pop(each).best_frame == finding.best_frame:
-                xyxy, rgb = self._picture_xyxy.get(each, ()), read_view(plain_view(self._folder, each))
+            if self._latest.pop(each).best_frame == finding.best_frame and each in self._picture_xyxy:
+                xyxy, rgb = self._picture_xyxy[each], read_view(plain_view(self._folder, each))
                 self.set_view(finding.id, (Redacted(rgb, not xyxy, np.ones(2), np.zeros(2)), np.array(xyxy)))
             for view in (plain_view, marked_view):
                 view(self._folder, each).unlink(missing_ok=True)
