@@ -49,12 +49,18 @@ def test_an_opinion_moves_with_its_box_and_a_new_box_gets_a_look_at_once():
     assert video.looked_s == [0, 0.05]
 
 
-@pytest.mark.parametrize(("score", "looks"), [(0.8, 5), (0.38, 5), (0.3, 2)])
+@pytest.mark.parametrize(("score", "looks"), [(0.8, 5), (0.3, 2)])
 def test_most_looks_are_kept_for_strong_new_boxes_and_with_none_left_a_box_keeps_its_score(score, looks):
     video = Watching()
     places = [np.array([0.12, 0, 0.12, 0]) * frame + [0, 0.7, 0.1, 0.8] for frame in range(7)]
     scores = [video(frame / 100, (place, score)).scores[0] for frame, place in enumerate(places)]
     assert scores == pytest.approx([0.22] * looks + [score] * (7 - looks), abs=0.01)
+
+
+def test_a_box_just_over_the_threshold_gets_a_look_before_it_can_be_a_finding():
+    video = Watching()
+    video.opinions.looked_s, video.opinions.in_hand = 0, 2
+    assert [video(time_s, (FOLD, 0.39)).scores[0] < 0.377 for time_s in (0.1, 0.2)] == [False, True]
 
 
 def test_a_faint_box_beside_a_polyp_does_not_inherit_its_opinion():

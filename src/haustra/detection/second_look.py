@@ -28,6 +28,8 @@ LEAST_SUPPORT = 0.05  # So that a box which only one network sees is weakened, a
 LOOKS_A_SECOND = 1  # At most, over time. This bounds the cost.
 LOOKS_IN_HAND = 5  # At most so many are saved up.
 LOOKS_IN_RESERVE = 3  # These are kept for a new box that is strong enough to make a finding.
+# A weaker one waits for its second frame, which a finding needs too: a first glimpse gives a poor opinion.
+URGENT, SEEN_AGAIN_WITHIN_S = 0.4, 0.7
 OPINION_LASTS_S = 1.5
 FOLLOWED_IOU = 0.4  # Between one frame's box and the next one's.
 FOLLOWED_SCORE = 0.1
@@ -42,6 +44,8 @@ class Opinions:
     looked_s: float = -math.inf
     in_hand: float = LOOKS_IN_HAND
     """The looks that were left after the last one."""
+    glimpsed_s: float = -math.inf
+    """When a box that had no look last reached the threshold."""
 
 
 class SecondLook:
@@ -62,11 +66,14 @@ class SecondLook:
             scores = np.where(known, _agreed(scores, _support(overlaps, opinions.boxes)), scores)
         in_hand = min(opinions.in_hand + LOOKS_A_SECOND * since_s, LOOKS_IN_HAND)
         unchecked = first.scores[~known | (since_s >= OPINION_LASTS_S)].max(initial=0)
-        is_urgent = in_hand >= 1 and first.scores[~known].max(initial=0) >= self.threshold
+        new_score = first.scores[~known].max(initial=0)
+        is_again = frame.time_s - opinions.glimpsed_s <= SEEN_AGAIN_WITHIN_S
+        is_urgent = in_hand >= 1 and new_score >= (min(self.threshold, URGENT) if is_again else URGENT)
         if is_urgent or (in_hand >= 1 + LOOKS_IN_RESERVE and unchecked >= WORTH_A_LOOK):
             opinions.looked_s, opinions.in_hand = frame.time_s, in_hand - 1
             boxes, opinions.boxes = self._look(frame, region, first, min_score)
         else:
+            opinions.glimpsed_s = frame.time_s if new_score >= self.threshold else opinions.glimpsed_s
             boxes = distinct(first.xyxy, scores[:, None], min_score)
         if first.classes.any():
             return replace(boxes, classes=first.classes[ious(boxes.xyxy, first.xyxy).argmax(axis=1)])
